@@ -1,0 +1,1 @@
+"""Remove raindrops and rain streaks from photos and video."""

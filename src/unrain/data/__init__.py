@@ -1,0 +1,1 @@
+"""Paired sets, alignment, and rendered drops and streaks."""

@@ -1,0 +1,1 @@
+"""Shipped weights, ONNX Runtime, scale and tiles, video and batches."""

@@ -1,0 +1,1 @@
+"""One training loop, with its losses, recipes and batches."""
