@@ -1,0 +1,27 @@
+"""The `unrain` command. Each subcommand is one function that imports its heavy parts itself."""
+
+import sys
+
+import typer
+
+from unrain.errors import UnrainError, UsageError, describe
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _overview() -> None:
+    """Remove raindrops and rain streaks from photos and video."""
+
+
+def main() -> None:
+    """Run the command line. Exit 0: all done; 1: something failed; 2: a wrong call; 130: Ctrl-C."""
+    try:
+        app(prog_name="unrain")
+    except (UnrainError, OSError) as error:
+        print(f"unrain: {describe(error)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except SystemExit as stop:
+        if stop.code == 130:  # how Typer reports Ctrl-C
+            print("unrain: interrupted", file=sys.stderr)
+        raise
