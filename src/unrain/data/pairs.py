@@ -1,0 +1,238 @@
+"""Find the rainy and clean pictures of a paired set, in the layouts that people have."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from unrain.data.matching import (
+    CLEAN_WORDS,
+    RAINY_WORDS,
+    match_names,
+    name_words,
+    natural_key,
+    without_suffix,
+)
+from unrain.data.side_by_side import halves_show_one_scene
+from unrain.errors import UnrainError, UsageError
+from unrain.media.photo import PHOTO_SUFFIXES, read_rgb
+
+_RAINDS_FOLDERS = frozenset({"raindrop", "rainstreak", "rainstreak_raindrop"})
+_RAINY_FOLDERS = _RAINDS_FOLDERS | {"data", "input", "rain", "rainy"}
+_CLEAN_FOLDERS = CLEAN_WORDS | {"ground_truth", "groundtruth"}
+# RainTrainL and RainTrainH keep these masks and layers among their pairs.
+_MASK_PREFIXES = ("rainregion-", "rainstreak-")
+_LAYOUTS = (
+    "expected input/ and target/, data/ and gt/, rain/ and norain/, RainDS's folders, "
+    "or Rain800's side-by-side files"
+)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """One scene with and without rain. A side-by-side file is both `rainy` and `clean`."""
+
+    name: str
+    rainy: Path
+    clean: Path
+
+    @property
+    def side_by_side(self) -> bool:
+        return self.rainy == self.clean
+
+    def read(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """The rainy and the clean picture: upright, uint8, height × width × 3, of one size."""
+        rainy = read_rgb(self.rainy)
+        if self.side_by_side:
+            _require_even_width(self.rainy, rainy.shape[1])
+            clean, rainy = np.hsplit(rainy, 2)
+            return rainy.copy(), clean.copy()
+        clean = read_rgb(self.clean)
+        if rainy.shape != clean.shape:
+            raise UnrainError(
+                f"{self.rainy} is {size_text(rainy)} but {self.clean} is {size_text(clean)}"
+            )
+        return rainy, clean
+
+
+def find_pairs(root: Path) -> list[Pair]:
+    """The pairs of the set at `root`, in natural order.
+
+    Raises `UnrainError` naming every file that is unmatched, ambiguous, not a picture, or of
+    another size than its twin.
+    """
+    pairs, problems = _pair_files(root)
+    pairs.sort(key=lambda pair: natural_key(pair.name))
+    for pair in pairs:
+        try:
+            _check(pair)
+        except UnrainError as error:
+            problems.append(str(error))
+    raise_problems(problems)
+    return pairs
+
+
+def find_photos(root: Path) -> list[Path]:
+    """The photos in a folder and below it, in natural order, or the one photo given."""
+    if not root.exists():
+        raise UsageError(f"{root}: no such file or folder")
+    photos = [root] if root.is_file() else _photos_below(root)
+    if not photos:
+        raise UnrainError(f"{root}: holds no photos")
+    return photos
+
+
+def raise_problems(problems: Sequence[str]) -> None:
+    """Raise one error with a line for each problem, if there is any."""
+    if problems:
+        raise UnrainError("\n".join(dict.fromkeys(problems)))
+
+
+def size_text(picture: NDArray[np.uint8]) -> str:
+    return f"{picture.shape[1]}×{picture.shape[0]}"
+
+
+def _pair_files(root: Path) -> tuple[list[Pair], list[str]]:
+    """Recognise the layout. Gives the pairs, and a line for each file that is in none."""
+    if not root.exists():
+        raise UsageError(f"{root}: no such file or folder")
+    if root.is_file():
+        return [Pair(root.stem, root, root)], []
+
+    rainy_folders = _folders_named(root, _RAINY_FOLDERS)
+    clean_folders = _folders_named(root, _CLEAN_FOLDERS)
+    if rainy_folders and clean_folders:
+        return _pair_folders(rainy_folders, clean_folders)
+    # One kind of rain out of RainDS, such as test/raindrop.
+    beside = _folders_named(root.absolute().parent, _CLEAN_FOLDERS)
+    if root.absolute().name.casefold() in _RAINY_FOLDERS and beside and not rainy_folders:
+        return _pair_folders([root], beside)
+
+    photos = [path for path in _photos_below(root) if path.parent == root]
+    clean = [path for path in photos if CLEAN_WORDS.intersection(name_words(path))]
+    # Rain100L and Rain100H: norain-001.png beside rainy/rain-001.png.
+    if clean and len(rainy_folders) == 1:
+        return _pair_lists(rainy_folders[0], _photos_below(rainy_folders[0]), root, photos)
+    rainy = [p for p in photos if p not in clean and not p.name.startswith(_MASK_PREFIXES)]
+    if clean and any(RAINY_WORDS.intersection(name_words(path)) for path in rainy):
+        return _pair_lists(root, rainy, root, clean)
+    if photos and not rainy_folders and not clean_folders:
+        names = _unique_names([path.relative_to(root) for path in photos])
+        return [Pair(name, path, path) for name, path in zip(names, photos, strict=True)], []
+    raise _no_set_error(root)
+
+
+def _pair_folders(
+    rainy_folders: list[Path], clean_folders: list[Path]
+) -> tuple[list[Pair], list[str]]:
+    is_rainds = all(folder.name.casefold() in _RAINDS_FOLDERS for folder in rainy_folders)
+    if len(clean_folders) > 1 or (len(rainy_folders) > 1 and not is_rainds):
+        folders = ", ".join(str(folder) for folder in rainy_folders + clean_folders)
+        raise UnrainError(f"{folders}: cannot tell which two of these folders are the pairs")
+    clean = find_photos(clean_folders[0])
+    pairs, problems = [], []
+    for folder in rainy_folders:
+        found, unmatched = _pair_lists(folder, find_photos(folder), clean_folders[0], clean)
+        prefix = f"{folder.name}/" if len(rainy_folders) > 1 else ""
+        pairs += [Pair(prefix + pair.name, pair.rainy, pair.clean) for pair in found]
+        problems += unmatched
+    return pairs, problems
+
+
+def _pair_lists(
+    rainy_folder: Path, rainy: list[Path], clean_folder: Path, clean: list[Path]
+) -> tuple[list[Pair], list[str]]:
+    matching = match_names(
+        [path.relative_to(rainy_folder) for path in rainy],
+        [path.relative_to(clean_folder) for path in clean],
+    )
+    twins = matching.twins
+    pairs = [
+        Pair(name, rainy_folder / path, clean_folder / twins[path])
+        for name, path in zip(_unique_names(list(twins)), twins, strict=True)
+    ]
+    problems = [f"{rainy_folder / p}: no clean twin in {clean_folder}" for p in matching.only_left]
+    problems += [
+        f"{clean_folder / p}: no rainy twin in {rainy_folder}" for p in matching.only_right
+    ]
+    for ours, theirs in matching.ambiguous:
+        files = [rainy_folder / path for path in ours] + [clean_folder / path for path in theirs]
+        problems.append(f"{', '.join(map(str, files))}: cannot tell which two of these are a pair")
+    return pairs, problems
+
+
+def _unique_names(paths: Sequence[PurePath]) -> list[str]:
+    """Names lose their suffix, unless that makes two of them equal."""
+    taken = Counter(name for path in paths for name in (without_suffix(path), path.as_posix()))
+    return [without_suffix(p) if taken[without_suffix(p)] == 1 else p.as_posix() for p in paths]
+
+
+def _check(pair: Pair) -> None:
+    """Check a pair without decoding it whole, so that a large set is listed in seconds."""
+    if pair.side_by_side:
+        with _opened(pair.rainy) as picture:
+            width = picture.width
+            if not halves_show_one_scene(picture):
+                raise UnrainError(
+                    f"{pair.rainy}: not a side-by-side pair, since its halves show different scenes"
+                )
+        _require_even_width(pair.rainy, width)
+    elif _stored_size(pair.rainy) != _stored_size(pair.clean):
+        pair.read()  # Raises, unless an orientation tag explains the difference.
+
+
+def _require_even_width(path: Path, width: int) -> None:
+    if width % 2:
+        raise UnrainError(f"{path}: a width of {width} cannot hold two halves of one size")
+
+
+def _stored_size(path: Path) -> tuple[int, int]:
+    with _opened(path) as picture:
+        return picture.size
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as picture:
+            yield picture
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise UnrainError(f"{path}: cannot be read as a picture ({error})") from error
+
+
+def _no_set_error(root: Path) -> UnrainError:
+    folders = {parent for photo in _photos_below(root) for parent in photo.parents[:3]}
+    sets = sorted(
+        str(folder)
+        for folder in folders
+        if root in folder.parents
+        and _folders_named(folder, _RAINY_FOLDERS)
+        and _folders_named(folder, _CLEAN_FOLDERS)
+    )
+    advice = f"name one of the sets inside it: {', '.join(sets)}" if sets else _LAYOUTS
+    return UnrainError(f"{root}: not a paired set; {advice}")
+
+
+def _folders_named(parent: Path, names: frozenset[str]) -> list[Path]:
+    return sorted(p for p in parent.glob("*") if p.name.casefold() in names and p.is_dir())
+
+
+def _photos_below(folder: Path) -> list[Path]:
+    photos = [
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in PHOTO_SUFFIXES
+        and not path.is_dir()
+        and not any(_is_hidden(part) for part in path.relative_to(folder).parts)
+    ]
+    return sorted(photos, key=lambda path: natural_key(path.as_posix()))
+
+
+def _is_hidden(name: str) -> bool:
+    # The last two are what macOS archives and Synology shares leave behind.
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
