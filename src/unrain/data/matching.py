@@ -8,7 +8,8 @@ from pathlib import PurePath, PurePosixPath
 
 CLEAN_WORDS = frozenset({"clean", "gt", "norain", "target"})
 RAINY_WORDS = frozenset({"input", "rain", "rainy", "rd"})
-_ROLE_WORDS = CLEAN_WORDS | RAINY_WORDS | {"unrain"}
+_RESTORED_WORDS = frozenset({"derain", "derained", "out", "output", "restored", "result", "unrain"})
+_ROLE_WORDS = CLEAN_WORDS | RAINY_WORDS | _RESTORED_WORDS
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,13 @@ def name_words(path: PurePath) -> list[str]:
 
 
 def scene_key(path: PurePath) -> str:
-    """What is left of a path without the words that say whether it is rainy or clean."""
+    """A path without the words that say whether it is rainy, clean or restored."""
     words = name_words(path)
+    scene = "-".join(word for word in words if word not in _ROLE_WORDS)
     # Rain200L and Rain200H call the rainy twin of `norain-1` `X2/norain-1x2`.
-    if "norain" in words and words[-2:] == ["x", "2"]:
-        words = words[:-2]
-    folders = [folder for folder in path.parent.parts if folder != "X2"]
-    return str(PurePosixPath(*folders, "-".join(w for w in words if w not in _ROLE_WORDS)))
+    if "norain" in words:
+        scene = scene.removesuffix("-x-2")
+    return str(PurePosixPath(*(part for part in path.parent.parts if part != "X2"), scene))
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

@@ -1,7 +1,7 @@
 """Find the rainy and clean pictures of a paired set, in the layouts that people have."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -28,7 +28,7 @@ _CLEAN_FOLDERS = CLEAN_WORDS | {"ground_truth", "groundtruth"}
 # RainTrainL and RainTrainH keep these masks and layers among their pairs.
 _MASK_PREFIXES = ("rainregion-", "rainstreak-")
 _LAYOUTS = (
-    "expected input/ and target/, data/ and gt/, rain/ and norain/, RainDS's folders, "
+    "Expected input/ and target/, data/ and gt/, rain/ and norain/, RainDS's folders, "
     "or Rain800's side-by-side files"
 )
 
@@ -49,10 +49,9 @@ class Pair:
         """The rainy and the clean picture: upright, uint8, height × width × 3, of one size."""
         rainy = read_rgb(self.rainy)
         if self.side_by_side:
-            _require_even_width(self.rainy, rainy.shape[1])
-            clean, rainy = np.hsplit(rainy, 2)
-            return rainy.copy(), clean.copy()
-        clean = read_rgb(self.clean)
+            clean, rainy = (half.copy() for half in np.array_split(rainy, 2, axis=1))
+        else:
+            clean = read_rgb(self.clean)
         if rainy.shape != clean.shape:
             raise UnrainError(
                 f"{self.rainy} is {size_text(rainy)} but {self.clean} is {size_text(clean)}"
@@ -70,7 +69,7 @@ def find_pairs(root: Path) -> list[Pair]:
     pairs.sort(key=lambda pair: natural_key(pair.name))
     for pair in pairs:
         try:
-            _check(pair)
+            _require_one_size(pair)
         except UnrainError as error:
             problems.append(str(error))
     raise_problems(problems)
@@ -88,9 +87,9 @@ def find_photos(root: Path) -> list[Path]:
 
 
 def raise_problems(problems: Sequence[str]) -> None:
-    """Raise one error with a line for each problem, if there is any."""
+    """Raise one error that tells of every problem, if there is any."""
     if problems:
-        raise UnrainError("\n".join(dict.fromkeys(problems)))
+        raise UnrainError("; ".join(dict.fromkeys(problems)))
 
 
 def size_text(picture: NDArray[np.uint8]) -> str:
@@ -98,11 +97,11 @@ def size_text(picture: NDArray[np.uint8]) -> str:
 
 
 def _pair_files(root: Path) -> tuple[list[Pair], list[str]]:
-    """Recognise the layout. Gives the pairs, and a line for each file that is in none."""
+    """Recognise the layout. Gives the pairs, and a complaint for each file that is in none."""
     if not root.exists():
         raise UsageError(f"{root}: no such file or folder")
     if root.is_file():
-        return [Pair(root.stem, root, root)], []
+        return _pair_halves(root)
 
     rainy_folders = _folders_named(root, _RAINY_FOLDERS)
     clean_folders = _folders_named(root, _CLEAN_FOLDERS)
@@ -113,7 +112,7 @@ def _pair_files(root: Path) -> tuple[list[Pair], list[str]]:
     if root.absolute().name.casefold() in _RAINY_FOLDERS and beside and not rainy_folders:
         return _pair_folders([root], beside)
 
-    photos = [path for path in _photos_below(root) if path.parent == root]
+    photos = _photos_among(root.iterdir(), root)
     clean = [path for path in photos if CLEAN_WORDS.intersection(name_words(path))]
     # Rain100L and Rain100H: norain-001.png beside rainy/rain-001.png.
     if clean and len(rainy_folders) == 1:
@@ -122,9 +121,25 @@ def _pair_files(root: Path) -> tuple[list[Pair], list[str]]:
     if clean and any(RAINY_WORDS.intersection(name_words(path)) for path in rainy):
         return _pair_lists(root, rainy, root, clean)
     if photos and not rainy_folders and not clean_folders:
-        names = _unique_names([path.relative_to(root) for path in photos])
-        return [Pair(name, path, path) for name, path in zip(names, photos, strict=True)], []
+        return _pair_halves(root)
     raise _no_set_error(root)
+
+
+def _pair_halves(root: Path) -> tuple[list[Pair], list[str]]:
+    """Take each photo as a side-by-side pair, if it looks like one."""
+    photos = find_photos(root)
+    folder = root.parent if root.is_file() else root
+    names = _unique_names([path.relative_to(folder) for path in photos])
+    pairs, problems = [], []
+    for name, path in zip(names, photos, strict=True):
+        try:
+            _require_two_halves(path)
+            pairs.append(Pair(name, path, path))
+        except UnrainError as error:
+            problems.append(str(error))
+    if not pairs and len(photos) > 1:
+        raise _no_set_error(root)
+    return pairs, problems
 
 
 def _pair_folders(
@@ -172,23 +187,18 @@ def _unique_names(paths: Sequence[PurePath]) -> list[str]:
     return [without_suffix(p) if taken[without_suffix(p)] == 1 else p.as_posix() for p in paths]
 
 
-def _check(pair: Pair) -> None:
-    """Check a pair without decoding it whole, so that a large set is listed in seconds."""
-    if pair.side_by_side:
-        with _opened(pair.rainy) as picture:
-            width = picture.width
-            if not halves_show_one_scene(picture):
-                raise UnrainError(
-                    f"{pair.rainy}: not a side-by-side pair, since its halves show different scenes"
-                )
-        _require_even_width(pair.rainy, width)
-    elif _stored_size(pair.rainy) != _stored_size(pair.clean):
+def _require_one_size(pair: Pair) -> None:
+    """Read only the headers, so that a large set is listed in seconds."""
+    if _stored_size(pair.rainy) != _stored_size(pair.clean):
         pair.read()  # Raises, unless an orientation tag explains the difference.
 
 
-def _require_even_width(path: Path, width: int) -> None:
-    if width % 2:
-        raise UnrainError(f"{path}: a width of {width} cannot hold two halves of one size")
+def _require_two_halves(path: Path) -> None:
+    with _opened(path) as picture:
+        if picture.width % 2:
+            raise UnrainError(f"{path}: not a side-by-side pair: its width is odd")
+        if not halves_show_one_scene(picture):
+            raise UnrainError(f"{path}: not a side-by-side pair: its halves show different scenes")
 
 
 def _stored_size(path: Path) -> tuple[int, int]:
@@ -206,16 +216,14 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def _no_set_error(root: Path) -> UnrainError:
-    folders = {parent for photo in _photos_below(root) for parent in photo.parents[:3]}
+    folders = {path.parent for path in root.rglob("*") if path.name.casefold() in _CLEAN_FOLDERS}
     sets = sorted(
         str(folder)
         for folder in folders
-        if root in folder.parents
-        and _folders_named(folder, _RAINY_FOLDERS)
-        and _folders_named(folder, _CLEAN_FOLDERS)
+        if folder != root and _folders_named(folder, _RAINY_FOLDERS)
     )
-    advice = f"name one of the sets inside it: {', '.join(sets)}" if sets else _LAYOUTS
-    return UnrainError(f"{root}: not a paired set; {advice}")
+    advice = f"Name one of the sets inside it: {', '.join(sets)}" if sets else _LAYOUTS
+    return UnrainError(f"{root}: not a paired set. {advice}")
 
 
 def _folders_named(parent: Path, names: frozenset[str]) -> list[Path]:
@@ -223,9 +231,13 @@ def _folders_named(parent: Path, names: frozenset[str]) -> list[Path]:
 
 
 def _photos_below(folder: Path) -> list[Path]:
+    return _photos_among(folder.rglob("*"), folder)
+
+
+def _photos_among(paths: Iterable[Path], folder: Path) -> list[Path]:
     photos = [
         path
-        for path in folder.rglob("*")
+        for path in paths
         if path.suffix.lower() in PHOTO_SUFFIXES
         and not path.is_dir()
         and not any(_is_hidden(part) for part in path.relative_to(folder).parts)
