@@ -1,0 +1,114 @@
+"""Score a paired set: its rainy input, a model's output, or the files that another tool wrote."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path, PurePath
+from statistics import fmean
+
+from unrain.data.matching import match_names, scene_key
+from unrain.data.pairs import Pair, find_photos, raise_problems, size_text
+from unrain.errors import UnrainError, UsageError
+from unrain.media.photo import read_rgb
+from unrain.metrics import Protocol, hash_distance, psnr, ssim, uqi, vif
+from unrain.metrics.protocols import Picture, check_protocol
+
+
+@dataclass(frozen=True)
+class Scores:
+    psnr: float
+    ssim: float
+    vif: float
+    uqi: float
+    hash_distance: float
+
+    def as_dict(self) -> dict[str, float]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class SetScores:
+    """The scores of every pair, by its name, and the protocol that they were taken under."""
+
+    protocol: Protocol
+    images: dict[str, Scores]
+
+    @property
+    def mean(self) -> Scores:
+        return Scores(*map(fmean, zip(*map(astuple, self.images.values()), strict=True)))
+
+
+def score_picture(output: Picture, clean: Picture, protocol: Protocol = "studio") -> Scores:
+    return Scores(
+        psnr=psnr(output, clean, protocol),
+        ssim=ssim(output, clean, protocol),
+        vif=vif(output, clean, protocol),
+        uqi=uqi(output, clean, protocol),
+        hash_distance=hash_distance(output, clean),
+    )
+
+
+def score_pairs(
+    pairs: Iterable[Pair],
+    model: Callable[[Picture], Picture] | None = None,
+    protocol: Protocol = "studio",
+) -> SetScores:
+    """Score what `model` makes of each rainy picture, or with no model the rainy picture itself."""
+    return _score(pairs, lambda _, rainy: rainy if model is None else model(rainy), protocol)
+
+
+def score_outputs(
+    pairs: Iterable[Pair], outputs: Mapping[str, Path], protocol: Protocol = "studio"
+) -> SetScores:
+    """Score restored files, given by the name of their pair as `find_outputs` gives them."""
+
+    def read_output(pair: Pair, rainy: Picture) -> Picture:
+        output = read_rgb(outputs[pair.name])
+        if output.shape != rainy.shape:
+            raise UnrainError(
+                f"{outputs[pair.name]} is {size_text(output)} "
+                f"but the pair {pair.name} is {size_text(rainy)}"
+            )
+        return output
+
+    return _score(pairs, read_output, protocol)
+
+
+def find_outputs(pairs: Sequence[Pair], folder: Path) -> tuple[dict[str, Path], list[Path]]:
+    """The restored file of each pair, by its name, and the photos in `folder` that are of no pair.
+
+    Raises `UnrainError` naming every pair that has no file, or more than one.
+    """
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: no such folder")
+    names = {PurePath(pair.name).with_name(pair.rainy.name): pair.name for pair in pairs}
+    matching = match_names(list(names), [path.relative_to(folder) for path in find_photos(folder)])
+
+    problems = [f"{folder}: no output for {path}" for path in matching.only_left]
+    # A copy of the input beside NAME_unrain would otherwise win, by having the closer name.
+    taken = {scene_key(output): output for output in matching.twins.values()}
+    rivals = [[taken[scene_key(p)], p] for p in matching.only_right if scene_key(p) in taken]
+    for files in rivals + [outputs for _, outputs in matching.ambiguous]:
+        listed = ", ".join(str(folder / path) for path in files)
+        problems.append(f"{listed}: cannot tell which output belongs to which pair")
+    raise_problems(problems)
+
+    outputs = {names[rainy]: folder / output for rainy, output in matching.twins.items()}
+    return outputs, [folder / path for path in matching.only_right]
+
+
+def _score(
+    pairs: Iterable[Pair], output_of: Callable[[Pair, Picture], Picture], protocol: Protocol
+) -> SetScores:
+    """A mean over part of a set compares with nothing, so one bad file fails the whole."""
+    check_protocol(protocol)
+    images, problems = {}, []
+    for pair in pairs:
+        try:
+            rainy, clean = pair.read()
+            images[pair.name] = score_picture(output_of(pair, rainy), clean, protocol)
+        except UnrainError as error:
+            problems.append(str(error))
+    raise_problems(problems)
+    if not images:
+        raise UsageError("there are no pairs to score")
+    return SetScores(protocol, images)
