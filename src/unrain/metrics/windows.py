@@ -37,7 +37,7 @@ def local_mean(plane: Plane, window: Plane) -> Plane:
     Along a side shorter than the window, the window is cropped to that side.
     """
     down, across = (_cropped(window, side) for side in plane.shape)
-    means = np.asarray(cv2.sepFilter2D(plane, cv2.CV_64F, across, down, anchor=(0, 0)))
+    means = np.asarray(cv2.sepFilter2D(plane, cv2.CV_64F, across, down, anchor=(0, 0)), np.float64)
     return means[: plane.shape[0] - len(down) + 1, : plane.shape[1] - len(across) + 1]
 
 
