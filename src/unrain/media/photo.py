@@ -3,26 +3,23 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from unrain.errors import UnrainError
-from unrain.media.atomic import atomic_path
+from unrain.media.decode import Photo, read_picture
+from unrain.media.encode import format_of, write_photo
+from unrain.media.formats import PHOTO_SUFFIXES
+from unrain.media.metadata import Metadata
+from unrain.media.picture import Picture, to_8_bits
 
-PHOTO_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".bmp"}
-)
+__all__ = ["PHOTO_SUFFIXES", "read_rgb", "write_rgb"]
 
 
 def read_rgb(path: Path | str) -> np.ndarray:
     """Return the photo as an upright H×W×3 uint8 array, or raise UnrainError naming the cause."""
-    try:
-        with Image.open(path) as image:
-            return np.array(ImageOps.exif_transpose(image).convert("RGB"))
-    except (OSError, ValueError, SyntaxError) as error:
-        raise UnrainError(f"{path}: {error}") from error
+    return np.require(to_8_bits(read_picture(Path(path)).rgb()), requirements="W")
 
 
-def write_rgb(path: Path | str, rgb: np.ndarray) -> None:
-    """Write an H×W×3 uint8 array atomically, in the format that the suffix names."""
-    with atomic_path(Path(path)) as partial:
-        Image.fromarray(rgb).save(partial, quality=95, subsampling=0)
+def write_rgb(path: Path | str, rgb: np.ndarray, icc_profile: bytes | None = None) -> None:
+    """Write an H×W×3 (or grey H×W) array atomically, in the format that the suffix names."""
+    kind = format_of(Path(path))
+    picture = Picture(pixels=np.atleast_3d(rgb), mode="L" if rgb.ndim == 2 else "RGB")
+    write_photo(Path(path), Photo(picture, Metadata(icc_profile=icc_profile), kind), kind)

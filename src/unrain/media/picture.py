@@ -1,0 +1,213 @@
+"""Pixels as a file stores them, and the upright RGB view that a network works on."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from unrain.errors import UnrainError
+
+# What each EXIF orientation asks of a viewer: (swap the axes, then row step, column step).
+_TURNS = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+_NATIVE_MODES = {"L", "LA", "RGB", "RGBA", "CMYK", "P", "PA"}
+_NEAREST_MODE = {
+    "1": "L",
+    "La": "LA",
+    "RGBa": "RGBA",
+    "RGBX": "RGB",
+    "YCbCr": "RGB",
+    "HSV": "RGB",
+}
+_BAND_ROWS = 256  # colour conversions need floats, so they take a few rows at a time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Picture:
+    pixels: np.ndarray
+    """H×W×C, uint8 or uint16, in stored orientation. Alpha, if any, is the last channel."""
+    mode: str
+    """The channels, by Pillow's names but at either depth: L, LA, RGB, RGBA, CMYK, P or PA."""
+    orientation: int = 1
+    """The EXIF orientation."""
+    palette: np.ndarray | None = None
+    """256×4 RGBA entries, for P and PA."""
+    colour_key: int | tuple[int, ...] | None = None
+    """The one value that stands for a transparent pixel, for L and RGB."""
+
+    @classmethod
+    def from_pillow(cls, image: Image.Image) -> Self:
+        image.load()  # first, because Pillow turns a TIFF upright as it loads
+        mode = _NEAREST_MODE.get(image.mode, image.mode)
+        pixels = np.atleast_3d(np.asarray(image if mode == image.mode else image.convert(mode)))
+        if mode.startswith("I") and pixels.min() >= 0 and pixels.max() <= 0xFFFF:
+            mode, pixels = "L", pixels.astype(np.uint16)
+        if mode not in _NATIVE_MODES:
+            kind = "Lab colour" if mode == "LAB" else "signed or 32-bit samples"
+            raise UnrainError(f"{kind} cannot be restored: save it as 8- or 16-bit RGB or grey")
+        return cls(
+            pixels=pixels,
+            mode=mode,
+            orientation=orientation_of(image),
+            palette=_palette(image) if mode[0] == "P" else None,
+            colour_key=image.info.get("transparency") if mode in ("L", "RGB") else None,
+        )
+
+    @property
+    def is_deep(self) -> bool:
+        return self.pixels.dtype == np.uint16
+
+    @property
+    def has_alpha(self) -> bool:
+        return self.mode.endswith("A")
+
+    def to_pillow(self) -> Image.Image:
+        """Return the stored pixels as an 8-bit image."""
+        height, width = self.pixels.shape[:2]
+        data = np.ascontiguousarray(to_8_bits(self.pixels))
+        image = Image.frombytes(self.mode, (width, height), data.data)
+        if self.palette is not None:
+            image.putpalette(self.palette[:, :3].tobytes())
+            if self.palette[:, 3].min() < 255:
+                image.info["transparency"] = self.palette[:, 3].tobytes()
+        elif self.colour_key is not None:
+            image.info["transparency"] = self.colour_key
+        return image
+
+    def rgb(self) -> np.ndarray:
+        """Return the colours as an upright H×W×3 array of the picture's own depth."""
+        return np.ascontiguousarray(_upright(self._to_rgb(self.pixels), self.orientation))
+
+    def with_rgb(self, rgb: np.ndarray) -> Self:
+        """Return this picture with the colours of `rgb`, an edited result of `rgb()`."""
+        pixels = self.pixels.copy()
+        upright = _upright(pixels, self.orientation)  # a view: writing to it fills `pixels`
+        for top in range(0, len(rgb), _BAND_ROWS):
+            rows = slice(top, top + _BAND_ROWS)
+            self._paint(upright[rows], rgb[rows])
+        return replace(self, pixels=pixels)
+
+    def turned_upright(self) -> Self:
+        return replace(self, pixels=_upright(self.pixels, self.orientation), orientation=1)
+
+    def plain(self) -> Self:
+        """Return the same look as L, LA, RGB or RGBA, with no palette, inks or colour key."""
+        colour = self.pixels[..., :1] if self.mode[0] == "L" else self._to_rgb(self.pixels)
+        mode = "L" if self.mode[0] == "L" else "RGB"
+        if (alpha := self._alpha()) is not None:
+            colour, mode = np.dstack([colour, alpha]), mode + "A"
+        return replace(self, pixels=colour, mode=mode, palette=None, colour_key=None)
+
+    def _alpha(self) -> np.ndarray | None:
+        if self.has_alpha:
+            return self.pixels[..., -1]
+        if self.palette is not None and self.palette[:, 3].min() < 255:
+            return self.palette[:, 3][self.pixels[..., 0]]
+        if self.colour_key is not None:
+            opaque = (self.pixels != self.colour_key).any(axis=-1)
+            return opaque.astype(self.pixels.dtype) * np.iinfo(self.pixels.dtype).max
+        return None
+
+    def _to_rgb(self, pixels: np.ndarray) -> np.ndarray:
+        if self.palette is not None:
+            return self.palette[:, :3][pixels[..., 0]]
+        if self.mode == "CMYK":
+            white = np.iinfo(pixels.dtype).max
+            paper = np.repeat(white - pixels[..., 3:], 3, axis=-1)
+            return cv2.multiply(white - pixels[..., :3], paper, scale=1 / white)
+        return np.repeat(pixels[..., :1], 3, axis=-1) if self.mode[0] == "L" else pixels[..., :3]
+
+    def _paint(self, pixels: np.ndarray, rgb: np.ndarray) -> None:
+        if self.palette is not None:
+            pixels[..., 0] = _nearer_entries(pixels[..., 0], rgb, self.palette)
+        elif self.mode == "CMYK":
+            changed = (rgb != self._to_rgb(pixels)).any(axis=-1)
+            pixels[changed] = _inks(rgb[changed], black=pixels[changed][:, 3:])
+        else:
+            colour = (
+                cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)[..., None] if self.mode[0] == "L" else rgb
+            )
+            if self.colour_key is not None:
+                was_clear = (pixels == self.colour_key).all(axis=-1, keepdims=True)
+                turns_clear = (colour == self.colour_key).all(axis=-1, keepdims=True)
+                colour = np.where(was_clear, pixels, colour ^ turns_clear)
+            pixels[..., : colour.shape[-1]] = colour
+
+
+def picture_rgb(image: Image.Image) -> np.ndarray:
+    """Return a Pillow image as an upright H×W×3 array: uint16 for 16-bit grey, else uint8."""
+    return Picture.from_pillow(image).rgb()
+
+
+def with_rgb(image: Image.Image, rgb: np.ndarray) -> Image.Image:
+    """Return a copy of `image` with the colours of `rgb`, an edited result of `picture_rgb`.
+
+    The mode, size, orientation, palette, alpha and `info` stay as they came.
+    """
+    picture = Picture.from_pillow(image).with_rgb(rgb)
+    result = image.copy()
+    if picture.is_deep:
+        result.frombytes(picture.pixels.astype(np.asarray(image).dtype).tobytes())
+    else:
+        result.frombytes(picture.to_pillow().convert(image.mode).tobytes())
+    return result
+
+
+def to_8_bits(pixels: np.ndarray) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return pixels
+    return cv2.convertScaleAbs(pixels, alpha=1 / 257).reshape(pixels.shape)
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    swap, row_step, column_step = _TURNS.get(orientation, (False, 1, 1))
+    return (pixels.swapaxes(0, 1) if swap else pixels)[::row_step, ::column_step]
+
+
+def orientation_of(image: Image.Image) -> int:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    except Exception:  # viewers, too, show a photo with damaged EXIF as it is stored
+        return 1
+
+
+def _palette(image: Image.Image) -> np.ndarray:
+    swatch = image.crop((0, 0, 256, 1))  # keeps the palette and its transparency
+    swatch.frombytes(np.arange(256, dtype=np.uint8).repeat(len(image.getbands())).tobytes())
+    entries = np.array(swatch.convert("RGBA"))[0]
+    if image.mode == "PA":
+        entries[:, 3] = 255
+    return entries
+
+
+def _nearer_entries(indices: np.ndarray, rgb: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    """Move opaque pixels to a nearer entry. A new palette would add noise where no rain was."""
+    opaque = np.flatnonzero(palette[:, 3] == 255).astype(np.uint8)
+    if not len(opaque):
+        return indices
+    choices = Image.new("P", (1, 1))
+    choices.putpalette(palette[opaque, :3].tobytes())
+    quantized = Image.fromarray(rgb).quantize(palette=choices, dither=Image.Dither.NONE)
+    nearest = opaque.take(np.asarray(quantized), mode="clip")
+
+    def distance(entries: np.ndarray) -> np.ndarray:
+        return np.square(palette[entries, :3].astype(np.int32) - rgb).sum(axis=-1)
+
+    moves = (palette[indices, 3] == 255) & (distance(nearest) < distance(indices))
+    return np.where(moves, nearest, indices)
+
+
+def _inks(rgb: np.ndarray, black: np.ndarray) -> np.ndarray:
+    """Solve RGB = (1 − CMY)(1 − K), keeping the black plate wherever the colour allows it."""
+    white = np.iinfo(rgb.dtype).max
+    paper = np.maximum(white - black, rgb.max(axis=-1, keepdims=True))
+    return white - np.hstack([np.rint(rgb * (white / np.maximum(paper, 1))), paper])
