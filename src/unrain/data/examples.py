@@ -1,0 +1,47 @@
+"""The pictures of a training run, in memory at the size that the network works at."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from unrain.data.light import Bytes, resize
+from unrain.data.pairs import find_pairs, find_photos
+from unrain.media.photo import read_rgb
+
+KINDS = ("drops", "streaks")
+
+
+@dataclass(frozen=True)
+class Example:
+    rainy: Bytes
+    clean: Bytes
+    kinds: tuple[str, ...]
+    """The rain in it; none if it is dry."""
+
+
+def reduced(photo: Bytes, side: int) -> Bytes:
+    """`photo` with its shorter side at most `side`."""
+    height, width = photo.shape[:2]
+    factor = side / min(height, width)
+    if factor >= 1:
+        return photo
+    return resize(photo, round(height * factor), round(width * factor), cv2.INTER_AREA)
+
+
+def read_pairs(sets: Sequence[str], kinds: tuple[str, ...], side: int) -> list[Example]:
+    """Read paired sets, each `PATH` (taken to hold `kinds`) or `KIND=PATH`."""
+    examples = []
+    for entry in sets:
+        kind, _, path = entry.partition("=")
+        labelled = kind in KINDS and bool(path)
+        for pair in find_pairs(Path(path if labelled else entry)):
+            rainy, clean = (reduced(picture, side) for picture in pair.read())
+            examples.append(Example(rainy, clean, (kind,) if labelled else kinds))
+    return examples
+
+
+def read_photos(folders: Sequence[str], side: int) -> list[Bytes]:
+    paths = [path for folder in folders for path in find_photos(Path(folder))]
+    return [reduced(read_rgb(path), side) for path in paths]

@@ -1,0 +1,73 @@
+"""An endless, seeded supply of training tiles: cut from real pairs, rendered, or dry."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from unrain.data.examples import Example
+from unrain.data.light import Bytes, log_uniform, resize
+from unrain.data.render import render_pair
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mix:
+    """Relative shares of the tiles."""
+
+    real: float = 1.0
+    rendered: float = 0.0
+    """Rain rendered on the clean photos and on the clean halves of the pairs."""
+    dry: float = 0.0
+    """The same backgrounds with no rain, to be left alone."""
+    rescaled: float = 0.0
+    """Not a share: the chance that a tile is cut at 0.7 to 1.4 times its size."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TileSource:
+    pairs: Sequence[Example]
+    photos: Sequence[Bytes]
+    kinds: tuple[str, ...]
+    mix: Mix
+    side: int
+    seed: int
+
+    def __getitem__(self, index: int) -> Example:
+        """Tile number `index`, which depends on nothing but the seed."""
+        rng = np.random.default_rng([self.seed, index])
+        shares = np.array([self.mix.real if self.pairs else 0, self.mix.rendered, self.mix.dry])
+        origin = rng.choice(["real", "rendered", "dry"], p=shares / shares.sum())
+        if origin == "real":
+            pair = self.pairs[rng.integers(len(self.pairs))]
+            rainy, clean = self._cut(rng, pair.rainy, pair.clean)
+            return Example(rainy, clean, pair.kinds)
+        number = rng.integers(len(self.photos) + len(self.pairs)) - len(self.photos)
+        photo = self.photos[number] if number < 0 else self.pairs[number].clean
+        (background,) = self._cut(rng, photo)
+        kinds = self._pick_kinds(rng) if origin == "rendered" else ()
+        around = np.ascontiguousarray(photo[::8, ::8])
+        rainy, clean = render_pair(background, kinds, rng, vary_scene=True, surroundings=around)
+        return Example(rainy, clean, kinds)
+
+    def _pick_kinds(self, rng: np.random.Generator) -> tuple[str, ...]:
+        return self.kinds if rng.random() < 0.2 else (self.kinds[rng.integers(len(self.kinds))],)
+
+    def _cut(self, rng: np.random.Generator, *pictures: Bytes) -> list[Bytes]:
+        """The same random square of each picture, mirrored outward if the picture is too small."""
+        height, width = pictures[0].shape[:2]
+        rescaled = rng.random() < self.mix.rescaled
+        span = round(self.side * log_uniform(rng, 0.7, 1.4)) if rescaled else self.side
+        # Overshooting and clamping shows the edges of a picture about as often as its middle.
+        top, left = (
+            int(np.clip(rng.integers(-span // 4, room + span // 4 + 1), 0, room))
+            for room in (max(height - span, 0), max(width - span, 0))
+        )
+        tiles = []
+        for picture in pictures:
+            tile = picture[top : top + span, left : left + span]
+            missing = (0, span - tile.shape[0], 0, span - tile.shape[1])
+            tile = cv2.copyMakeBorder(tile, *missing, cv2.BORDER_REFLECT)
+            method = cv2.INTER_AREA if span > self.side else cv2.INTER_CUBIC
+            tiles.append(resize(tile, self.side, self.side, method))
+        return tiles

@@ -1,0 +1,27 @@
+"""The networks by the names that stored files use."""
+
+from collections.abc import Callable
+from typing import Any
+
+from unrain.nets.base import Net
+from unrain.nets.detector import Detector, DetectorConfig
+from unrain.nets.fast import FastConfig, FastNet
+
+ARCHITECTURES: dict[str, tuple[Callable[..., Any], Callable[[Any], Net]]] = {
+    "fast": (FastConfig, FastNet),
+    "detector": (DetectorConfig, Detector),
+}
+
+
+def architecture_of(config: Any) -> str:
+    return next(name for name, (kind, _) in ARCHITECTURES.items() if type(config) is kind)
+
+
+def build(config: Any) -> Net:
+    return ARCHITECTURES[architecture_of(config)][1](config)
+
+
+def config_from(architecture: str, fields: dict[str, Any]) -> Any:
+    """A configuration from its JSON form, in which tuples have become lists."""
+    values = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
+    return ARCHITECTURES[architecture][0](**values)

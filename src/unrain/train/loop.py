@@ -1,0 +1,188 @@
+"""The one training loop."""
+
+import math
+import signal
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from unrain.data.tiles import TileSource
+from unrain.errors import UnrainError, UsageError
+from unrain.nets.architectures import architecture_of, build
+from unrain.nets.checkpoint import load_checkpoint, save_checkpoint
+from unrain.restore.info import ModelInfo
+from unrain.train.batches import Batches
+from unrain.train.budget import Stopwatch
+from unrain.train.data import TrainingData
+from unrain.train.folder import RunFolder, Standing
+from unrain.train.learner import Learner
+from unrain.train.machine import Machine
+from unrain.train.recipe import Recipe
+
+_LOG_STEPS = 25
+_SAVE_MINUTES = 1.0
+_VALIDATIONS = 10
+
+Report = Callable[[float, Standing], None]
+
+
+class Run:
+    """A run in the folder `out`, resumed if the folder already holds it."""
+
+    def __init__(
+        self, recipe: Recipe, data: TrainingData, out: Path, machine: Machine, *, seed: int = 0
+    ) -> None:
+        self._recipe, self._data, self._machine, self._seed = recipe, data, machine, seed
+        torch.manual_seed(seed)
+        network, earlier = load_checkpoint(recipe.start) if recipe.start else (None, None)
+        network = network or build(recipe.network)
+        if type(network.config) is not type(recipe.network):
+            wanted = architecture_of(recipe.network)
+            raise UsageError(f"{recipe.start}: not a {wanted!r} network, which this recipe trains")
+        if recipe.crop % network.multiple:
+            raise UsageError(f"the crop must be a multiple of {network.multiple}")
+        self._info = ModelInfo(
+            architecture=architecture_of(network.config),
+            config=asdict(network.config),
+            kinds=recipe.kinds,
+            multiple=network.multiple,
+            working_side=recipe.working_side,
+            runs=earlier.runs if earlier else [],
+        )
+        self._settings = asdict(replace(recipe, network=network.config)) | {
+            "start": recipe.start and Path(recipe.start).name,
+            "data": data.description,
+            "seed": seed,
+        }
+        del self._settings["summary"]
+        self.folder = RunFolder(out, self._settings)
+        stored = self.folder.read_state()
+        self.learner = Learner(network, recipe, machine)
+        self.standing = Standing()
+        if stored:
+            tensors, self.standing = stored
+            self.learner.restore(tensors)
+        self._terms: dict[str, list[Tensor]] = defaultdict(list)
+        machine.total(0)  # every process has read the folder before the leader writes to it
+
+    @property
+    def progress(self) -> float:
+        crops = self._recipe.batch * self._machine.processes
+        pictures = len(self._data.pairs) or len(self._data.photos)
+        return self.standing.spent.share_of(self._recipe.budget, pictures / crops)
+
+    def train(self, report: Report = lambda progress, standing: None) -> Standing:
+        """Use up the budget. Ctrl-C or SIGTERM saves the run and raises KeyboardInterrupt."""
+        spent, machine = self.standing.spent, self._machine
+        with _deferred_interrupt() as interrupted, closing(self._batches()) as batches:
+            if machine.leads:
+                self.folder.forget_after(spent.steps)
+            if spent.steps == 0:
+                self._save(validate=True)
+            saved_at, stopwatch = spent.minutes, Stopwatch()
+            while (progress := self.progress) < 1:
+                terms = self.learner.step(batches.at(spent.steps), spent.steps, progress)
+                for name, term in terms.items():
+                    self._terms[name].append(term)
+                minutes, core_minutes, stop = machine.total(*stopwatch.lap(), interrupted.is_set())
+                spent.steps += 1
+                spent.minutes += minutes / machine.processes
+                spent.core_minutes += core_minutes
+                validate = int(self.progress * _VALIDATIONS) > int(progress * _VALIDATIONS)
+                if validate or stop or spent.minutes - saved_at >= _SAVE_MINUTES:
+                    self._save(validate=validate)
+                    saved_at = spent.minutes
+                elif spent.steps % _LOG_STEPS == 0:
+                    self._log_losses()
+                report(min(self.progress, 1), self.standing)
+                if stop:
+                    raise KeyboardInterrupt
+        return self.standing
+
+    def _batches(self) -> Batches:
+        recipe, machine = self._recipe, self._machine
+        source = TileSource(
+            pairs=self._data.pairs,
+            photos=self._data.photos,
+            kinds=recipe.kinds,
+            mix=recipe.mix,
+            side=recipe.crop + min(recipe.crop // 3, 64),
+            seed=self._seed * 4096 + machine.rank,
+        )
+        return Batches(
+            source,
+            size=recipe.batch,
+            crop=recipe.crop,
+            recolour=recipe.recolour,
+            device=machine.device,
+            workers=machine.data_workers,
+        )
+
+    def _log_losses(self) -> None:
+        means = {name: float(torch.stack(terms).mean()) for name, terms in self._terms.items()}
+        self._terms.clear()
+        self._require(math.isfinite(sum(means.values())), "the loss")
+        if means:
+            self._log(means)
+
+    def _require(self, finite: bool, what: str) -> None:
+        if self._machine.total(not finite)[0]:
+            raise UnrainError(
+                f"{self.folder.path}: {what} stopped being finite by step "
+                f"{self.standing.spent.steps}; the last good checkpoint is intact"
+            )
+
+    def _log(self, values: dict[str, float]) -> None:
+        if self._machine.leads:
+            spent = self.standing.spent
+            self.folder.log({"step": spent.steps, "minutes": round(spent.minutes, 3), **values})
+
+    def _save(self, *, validate: bool) -> None:
+        self._log_losses()
+        self._require(self.learner.is_finite(), "a weight")
+        if not self._machine.leads:
+            return
+        improved = validate and self._validate()
+        # The state goes first: best weights with no state beside them block the folder.
+        if self.standing.spent.steps == 0:
+            self.folder.write_state(self.learner.tensors(), Standing())
+        if improved:
+            run = self._settings | asdict(self.standing.spent)
+            run |= {"device": self._machine.device.type, "validation": self.standing.best_score}
+            info = replace(self._info, runs=[*self._info.runs, run])
+            save_checkpoint(self.folder.best, self.learner.averaged, info)
+        self.folder.write_state(self.learner.tensors(), self.standing)
+
+    def _validate(self) -> bool:
+        """Score the averaged weights, and say whether they are the best so far."""
+        standing = self.standing
+        with torch.no_grad():
+            result = self.learner.objective.validate(self.learner.averaged, self._data.validation)
+        self._log({"validation": result.score})
+        self.folder.write_samples(standing.spent.steps, result.samples)
+        if standing.spent.steps == 0:
+            standing.first_score = result.score
+        elif standing.best_score is not None and result.score <= standing.best_score:
+            return False
+        standing.best_score = result.score
+        return True
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into a flag, so that a run stops between two steps."""
+    interrupted = threading.Event()
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    previous = {number: signal.signal(number, lambda *_: interrupted.set()) for number in numbers}
+    try:
+        yield interrupted
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,86 @@
+"""Where a run computes: the device, its precision, and the other processes under torchrun."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from unrain.errors import UsageError
+
+_PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: torch.device
+    dtype: torch.dtype
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one process that validates and writes files."""
+        return self.rank == 0
+
+    @property
+    def data_workers(self) -> int:
+        """None on a CPU, where they would only take cores from the network."""
+        spare = (os.cpu_count() or 1) // self.processes - 1
+        return min(max(spare, 1), 12) if self.device.type == "cuda" else 0
+
+    def autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+
+    def average_gradients(self, parameters: Iterable[Tensor]) -> None:
+        """One exchange after the backward pass: these networks are too small to gain by more."""
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        if self.processes == 1 or not gradients:
+            return
+        flat = torch.cat([gradient.flatten() for gradient in gradients]) / self.processes
+        dist.all_reduce(flat)
+        parts = flat.split([gradient.numel() for gradient in gradients])
+        for gradient, part in zip(gradients, parts, strict=True):
+            gradient.copy_(part.view(gradient.shape))
+
+    def total(self, *values: float) -> list[float]:
+        """Each value summed over the processes, so that all of them decide alike."""
+        sums = torch.tensor(values, dtype=torch.float64)
+        if self.processes > 1:
+            dist.all_reduce(sums)
+        return sums.tolist()
+
+
+@contextmanager
+def open_machine(device: str = "auto", precision: str = "auto") -> Iterator[Machine]:
+    if device not in ("auto", "cpu", "cuda"):
+        raise UsageError(f"unknown device {device!r}: use auto, cpu or cuda")
+    if precision not in ("auto", *_PRECISIONS):
+        raise UsageError(f"unknown precision {precision!r}: use auto, {', '.join(_PRECISIONS)}")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise UsageError("this torch finds no CUDA device")
+    place = torch.device("cpu")
+    if device != "cpu" and torch.cuda.is_available():
+        place = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(place)
+        torch.backends.cudnn.benchmark = True
+    dtype = _PRECISIONS.get(precision) or _fastest_dtype(place)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Machine(place, dtype)
+        return
+    dist.init_process_group("cpu:gloo,cuda:nccl" if place.type == "cuda" else "gloo")
+    try:
+        yield Machine(place, dtype, dist.get_rank(), dist.get_world_size())
+    finally:
+        dist.destroy_process_group()
+
+
+def _fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    # Emulated bfloat16 is slower than float32; native, it is twice as fast.
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32

@@ -1,0 +1,137 @@
+"""What a run minimises and how it is judged; the loop knows nothing else about a network."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from unrain.data.examples import KINDS, Example
+from unrain.data.light import Bytes
+from unrain.metrics import psnr
+from unrain.nets.base import Net
+from unrain.train.batches import Batch
+
+_LUMA = (0.299, 0.587, 0.114)
+
+
+@dataclass(frozen=True)
+class Losses:
+    total: Tensor
+    terms: dict[str, Tensor] = field(default_factory=dict)
+    """Parts of it, for the log."""
+    output: Tensor | None = None
+    """The restored batch, when the critic is to learn from it in this step."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    score: float
+    """Higher is better."""
+    samples: Sequence[Bytes] = ()
+    """Rainy, restored and clean pictures, side by side."""
+
+
+class Objective(nn.Module):
+    score_name = "PSNR"
+    critic: nn.Module | None
+    """An adversary, which the loop trains on `critic_loss`, stores and resumes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.critic = None
+
+    def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
+        """`progress` goes from 0 to 1 over the run."""
+        raise NotImplementedError
+
+    def critic_loss(self, batch: Batch, output: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def validate(self, network: Net, examples: Sequence[Example]) -> Validation:
+        """Mean PSNR of the 8-bit output in studio-range luma, each picture capped at 60 dB."""
+        scores, samples = [], []
+        for number, example in enumerate(examples):
+            restored = network.restore(_as_batch(example.rainy, network))[0]
+            output = restored.mul(255).round().byte().permute(1, 2, 0).cpu().numpy()
+            scores.append(min(psnr(output, example.clean), 60.0))
+            if number % math.ceil(len(examples) / 4) == 0:
+                samples.append(np.hstack([example.rainy, output, example.clean]))
+        return Validation(float(np.mean(scores)), samples)
+
+
+class ObjectiveConfig(Protocol):
+    """A frozen dataclass of plain values, so that it can be stored with the weights."""
+
+    def build(self) -> Objective: ...
+
+
+def _as_batch(rgb: Bytes, network: Net) -> Tensor:
+    device = next(network.parameters()).device
+    return torch.tensor(rgb, device=device).permute(2, 0, 1)[None].float().contiguous() / 255
+
+
+def log_mse(output: Tensor, clean: Tensor, floor: float) -> Tensor:
+    """Mean PSNR as a loss, with luma counting most; `floor` stops easy crops from ruling it."""
+    error = output - clean
+    luma = sum(weight * plane for weight, plane in zip(_LUMA, error.unbind(1), strict=True))
+    mse = 0.7 * torch.as_tensor(luma).square().mean((1, 2)) + 0.3 * error.square().mean((1, 2, 3))
+    return (mse + floor).log().mean()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FidelityConfig:
+    floor: float = 1.5e-4
+    """Mean squared error under which a crop counts as done."""
+
+    def build(self) -> Objective:
+        return Fidelity(self)
+
+
+class Fidelity(Objective):
+    def __init__(self, config: FidelityConfig) -> None:
+        super().__init__()
+        self.config = config
+
+    def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
+        return Losses(log_mse(network(batch.rainy), batch.clean, self.config.floor))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectionConfig:
+    faintest: float = 1e-4
+    """Mean squared difference under which a wet crop shows too little rain to learn from."""
+
+    def build(self) -> Objective:
+        return Detection(self)
+
+
+class Detection(Objective):
+    """Cross-entropy of each kind, on the mean logit of a picture."""
+
+    score_name = "log-likelihood"
+
+    def __init__(self, config: DetectionConfig) -> None:
+        super().__init__()
+        self.config = config
+
+    def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
+        difference = (batch.rainy - batch.clean).square().mean((1, 2, 3))
+        unseen = batch.kinds * (difference < self.config.faintest)[:, None]
+        logits = network(batch.rainy).mean((2, 3))
+        # Softened labels keep the logits bounded, so no corner of a photo outvotes the rest.
+        labels = batch.kinds * 0.98 + 0.01
+        return Losses(F.binary_cross_entropy_with_logits(logits, labels, weight=1 - unseen))
+
+    def validate(self, network: Net, examples: Sequence[Example]) -> Validation:
+        losses = []
+        for example in examples:
+            for picture, kinds in ((example.rainy, example.kinds), (example.clean, ())):
+                logits = network(network.pad(_as_batch(picture, network))).mean((0, 2, 3)).cpu()
+                labels = torch.tensor([float(kind in kinds) for kind in KINDS])
+                losses.append(float(F.binary_cross_entropy_with_logits(logits, labels)))
+        return Validation(-float(np.mean(losses)))

@@ -1,0 +1,51 @@
+"""The named recipes."""
+
+from dataclasses import replace
+
+from unrain.data.examples import KINDS
+from unrain.data.tiles import Mix
+from unrain.nets.detector import DetectorConfig
+from unrain.nets.fast import FastConfig
+from unrain.train.budget import Budget
+from unrain.train.objectives import DetectionConfig, FidelityConfig
+from unrain.train.optimisers import OptimiserConfig
+from unrain.train.recipe import Recipe
+
+_DROPS = Recipe(
+    summary="The fast network, for drops on glass",
+    network=FastConfig(),
+    kinds=("drops",),
+    working_side=540,
+    objective=FidelityConfig(),
+    optimiser=OptimiserConfig(rate=1e-3, muon_rate=6e-3, weight_decay=0.02),
+    mix=Mix(real=0.5, rendered=0.46, dry=0.04, rescaled=0.5),
+    budget=Budget(60, "minutes"),
+    batch=12,
+    crop=192,
+)
+_STREAKS = replace(
+    _DROPS,
+    summary="The fast network, for falling rain",
+    kinds=("streaks",),
+    working_side=1080,
+    mix=Mix(real=0.45, rendered=0.5, dry=0.05, rescaled=0.4),
+    budget=Budget(30, "minutes"),
+    batch=16,
+    crop=160,
+)
+
+RECIPES: dict[str, Recipe] = {
+    "drops": _DROPS,
+    "streaks": _STREAKS,
+    "joint": replace(_DROPS, summary="One fast network for both kinds of rain", kinds=KINDS),
+    "detector": replace(
+        _DROPS,
+        summary="The classifier that `auto` asks first",
+        network=DetectorConfig(),
+        kinds=KINDS,
+        objective=DetectionConfig(),
+        mix=Mix(real=0.25, rendered=0.42, dry=0.33, rescaled=0.5),
+        budget=Budget(15, "minutes"),
+        batch=24,
+    ),
+}
