@@ -1,0 +1,86 @@
+"""Video frames to upright RGB arrays, and changes to those arrays back into the frames."""
+
+import struct
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, Colorspace, Interpolation
+
+_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+
+# The weights of red and blue in luma, by FFmpeg's number for the matrix (ITU-T H.273).
+_BT601 = (0.299, 0.114)
+_LUMA_WEIGHTS = {1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593)}
+
+
+def bit_depth(frame: av.VideoFrame) -> int:
+    return max(8, frame.format.components[0].bits)
+
+
+def display_matrix(frame: av.VideoFrame) -> tuple[int, ...] | None:
+    """How a player turns or mirrors the frame, as FFmpeg's nine fixed-point numbers."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    return struct.unpack("9i", bytes(matrix)) if matrix else None
+
+
+class Orientation:
+    """Views of an array as the camera stored it and as a player shows it."""
+
+    def __init__(self, frame: av.VideoFrame) -> None:
+        a, b, _, c, d, *_ = display_matrix(frame) or (1, 0, 0, 0, 1)
+        self.sideways = abs(b) > abs(a)
+        down, right = (b, c) if self.sideways else (d, a)
+        self._flips = tuple(axis for axis, sign in enumerate((down, right)) if sign < 0)
+        self.turned = self.sideways or bool(self._flips)
+
+    def upright(self, stored: np.ndarray) -> np.ndarray:
+        return np.flip(stored.swapaxes(0, 1) if self.sideways else stored, self._flips)
+
+    def stored(self, upright: np.ndarray) -> np.ndarray:
+        flipped = np.flip(upright, self._flips)
+        return flipped.swapaxes(0, 1) if self.sideways else flipped
+
+
+def to_rgb(frame: av.VideoFrame, like: av.VideoFrame) -> np.ndarray:
+    """The frame as HxWx3 at the size of `like`: uint8, or uint16 for more than 8 bits."""
+    # Not rgb48, to which FFmpeg 8 converts wrongly under these flags.
+    rgb = "rgb24" if bit_depth(like) == 8 else "gbrp16le"
+    return frame.reformat(like.width, like.height, rgb, interpolation=_EXACT).to_ndarray()
+
+
+def to_planar(frame: av.VideoFrame, like: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
+    """The frame at the size of `like` in an encoder's format: itself, if it is so already."""
+    # RGB has no matrix to keep.
+    matrix = Colorspace.ITU709 if frame.format.is_rgb or frame.format.has_palette else None
+    return frame.reformat(
+        like.width, like.height, pixel_format, dst_colorspace=matrix, interpolation=_EXACT
+    )
+
+
+def add_to_planes(frame: av.VideoFrame, change: np.ndarray) -> None:
+    """Add an RGB change (float32 HxWx3, 1.0 for white) to a planar YUV or grey frame, in place.
+
+    A round trip through RGB would blur the chroma and clip the range even where nothing changed.
+    """
+    frame.make_writable()  # the decoder still predicts from this picture
+    bits = bit_depth(frame)
+    sample = np.dtype(np.uint8 if bits == 8 else np.uint16)
+    for plane, weights in zip(frame.planes, _rgb_to_yuv(frame), strict=False):
+        if (plane.height, plane.width) != change.shape[:2]:
+            change = cv2.resize(change, (plane.width, plane.height), interpolation=cv2.INTER_AREA)
+        rows = np.frombuffer(memoryview(plane), sample).reshape(plane.height, -1)
+        levels = rows[:, : plane.width]
+        levels[:] = np.rint(levels + cv2.transform(change, weights[None])).clip(0, 2**bits - 1)
+
+
+def _rgb_to_yuv(frame: av.VideoFrame) -> np.ndarray:
+    red, blue = _LUMA_WEIGHTS.get(frame.colorspace, _BT601)
+    luma = np.array([red, 1 - red - blue, blue])
+    u = (np.array([0, 0, 1]) - luma) / (2 - 2 * blue)
+    v = (np.array([1, 0, 0]) - luma) / (2 - 2 * red)
+    bits = bit_depth(frame)
+    # FFmpeg takes grey to be full range whatever its tag says.
+    if frame.color_range == ColorRange.JPEG or frame.format.name.startswith(("yuvj", "gray")):
+        return np.stack([luma, u, v]) * (2**bits - 1)
+    return np.stack([219 * luma, 224 * u, 224 * v]) * 2 ** (bits - 8)
