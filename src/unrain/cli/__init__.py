@@ -1,9 +1,11 @@
 """The `unrain` command. Each subcommand is one function that imports its heavy parts itself."""
 
 import sys
+import warnings
 
 import typer
 
+from unrain.cli.remove import remove
 from unrain.errors import UnrainError, UsageError, describe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,8 +16,13 @@ def _overview() -> None:
     """Remove raindrops and rain streaks from photos and video."""
 
 
+app.command()(remove)
+
+
 def main() -> None:
     """Run the command line. Exit 0: all done; 1: something failed; 2: a wrong call; 130: Ctrl-C."""
+    # Pillow warns of every quirk in a camera's metadata. A real failure gets its own line.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         app(prog_name="unrain")
     except (UnrainError, OSError) as error:

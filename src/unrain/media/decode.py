@@ -91,7 +91,7 @@ def _cause(error: Exception) -> str:
         case Image.DecompressionBombError() | Image.DecompressionBombWarning():
             return _TOO_LARGE
         case UnidentifiedImageError():
-            return "not a photo in a supported format, or its header is damaged"
+            return "not a photo in a supported format, or damaged or truncated"
         case MemoryError():
             return "not enough memory to read it"
         case OSError(strerror=str(reason)):

@@ -1,0 +1,68 @@
+"""Remove rain from one photo file, and leave everything else about the file as it was."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unrain.media.atomic import atomic_path
+from unrain.media.decode import read_photo
+from unrain.media.encode import format_of, write_photo
+from unrain.media.formats import FORMATS
+from unrain.media.photo import write_rgb
+from unrain.media.picture import to_8_bits
+
+if TYPE_CHECKING:
+    from unrain.restore.model import Model
+
+
+@dataclass(frozen=True)
+class PhotoResult:
+    found: tuple[str, ...]  # the kinds of rain that were removed
+    notes: tuple[str, ...]  # what the user should know, such as transparency that was lost
+
+
+def restore_photo(
+    source: Path,
+    destination: Path,
+    model: Model,
+    *,
+    strength: float = 1.0,
+    mask: Path | None = None,
+    compare: Path | None = None,
+) -> PhotoResult:
+    """Write `source` less its rain to `destination`; a dry photo is copied byte for byte.
+
+    `mask` and `compare` are extra, upright pictures: where the rain was, and before beside after.
+    """
+    photo = read_photo(source)
+    notes = []
+    # Only a change of suffix converts: a PNG named .jpg would lose its alpha as a real JPEG.
+    converts = destination.suffix.lower() != source.suffix.lower()
+    kind = format_of(destination) if converts else photo.format
+    if not converts and FORMATS.get(source.suffix.lower()) != kind:
+        notes.append(f"it holds {kind} despite its name, and so does the output")
+
+    rgb = photo.picture.rgb()
+    restored = model.restore(rgb, strength=strength, mask=mask is not None)
+    if mask and restored.mask is not None:
+        write_rgb(mask, restored.mask)
+    if compare:
+        profile = None if photo.picture.mode in ("L", "LA", "CMYK") else photo.metadata.icc_profile
+        write_rgb(compare, np.hstack([to_8_bits(rgb), to_8_bits(restored.pixels)]), profile)
+
+    found = restored.found
+    is_unchanged = strength == 0 or (model.detects and not found)
+    if not is_unchanged:
+        photo = replace(photo, picture=photo.picture.with_rgb(restored.pixels))
+    del rgb, restored  # the encoder needs the room
+    if is_unchanged and kind == photo.format:
+        with atomic_path(destination) as partial:
+            shutil.copyfile(source, partial)
+    else:
+        notes += write_photo(destination, photo, kind)
+    return PhotoResult(found, tuple(notes))

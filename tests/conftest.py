@@ -1,0 +1,58 @@
+"""Fixtures shared by the tests of photos, batches and the command line."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from unrain.cli import main
+from unrain.restore.batch_job import ModelChoice
+
+
+class DimmingModel:
+    """Stands in for a network: it halves the top half of what it sees, and calls black dry."""
+
+    detects = True
+
+    def __init__(self, name="auto"):
+        self.name = self.fingerprint = name
+        self.seen = []
+
+    def restore(self, rgb, *, strength=1.0, mask=False):
+        self.seen.append(rgb.copy())
+        top = slice(0, (len(rgb) + 1) // 2)
+        pixels = rgb.copy()
+        pixels[top] -= (strength * (rgb[top] // 2)).astype(rgb.dtype)
+        where = (pixels != rgb).any(axis=-1).astype(np.uint8) * 255
+        found = ("drops",) if rgb.any() else ()
+        return SimpleNamespace(pixels=pixels, found=found, mask=where if mask else None)
+
+
+@pytest.fixture(scope="session")
+def dimming_model():
+    """The class, so that each example of a property test can make its own."""
+    return DimmingModel
+
+
+@pytest.fixture
+def cli(monkeypatch, capfd, tmp_path):
+    """Run `unrain` in this process, in an empty folder, capturing C libraries' output too."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["unrain", *map(str, arguments)])
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def remove(cli, monkeypatch):
+    """Run `unrain remove` with the stand-in network."""
+    monkeypatch.setattr(ModelChoice, "__call__", lambda self, threads: DimmingModel(self.name))
+    return lambda *arguments: cli("remove", *arguments)
