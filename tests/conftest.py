@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from unrain.cli import main
-from unrain.restore.batch_job import ModelChoice
 
 
 class DimmingModel:
@@ -54,5 +53,5 @@ def cli(monkeypatch, capfd, tmp_path):
 @pytest.fixture
 def remove(cli, monkeypatch):
     """Run `unrain remove` with the stand-in network."""
-    monkeypatch.setattr(ModelChoice, "__call__", lambda self, threads: DimmingModel(self.name))
+    monkeypatch.setattr("unrain.restore.batch_job.load", lambda name, **_: DimmingModel(name))
     return lambda *arguments: cli("remove", *arguments)

@@ -129,7 +129,10 @@ def _decode(image: Image.Image, data: bytes) -> Picture:
         return replace(picture, pixels=np.atleast_3d(pixels))
     if picture.is_deep:
         return replace(picture, pixels=_to_16_bits(picture.pixels, bits))
-    pixels = np.atleast_3d(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if decoded is None:
+        raise UnrainError(f"this {bits}-bit {image.format} is damaged, or too large to decode")
+    pixels = np.atleast_3d(decoded)
     mode = "L" if pixels.shape[-1] == 1 else picture.mode
     if image.format == "PNG" and data[25] == 4:  # IHDR's colour type; both libraries say RGBA
         mode = "LA"

@@ -4,8 +4,6 @@ Workers never touch an output or a journal. One that is killed, or a job that ru
 therefore leave nothing but a hidden folder, which the batch removes.
 """
 
-from __future__ import annotations
-
 import hashlib
 import threading
 from collections.abc import Callable
@@ -13,18 +11,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from unrain.errors import UnrainError
 from unrain.media.decode import count_pixels
 from unrain.restore.batch_plan import Job
+from unrain.restore.model import Model, load
 from unrain.restore.photo_file import PhotoResult, restore_photo
 from unrain.restore.records import Record, file_digest
 from unrain.restore.workers import MemoryBudget, available_memory
-
-if TYPE_CHECKING:
-    from unrain.restore.model import Model
-    from unrain.restore.video import VideoResult
 
 FrameProgress = Callable[[int, int | None], None]
 
@@ -44,8 +38,6 @@ class ModelChoice:
     scale: float | None = None
 
     def __call__(self, threads: int) -> Model:
-        from unrain.restore.model import load
-
         return load(self.name, device=self.device, threads=threads, scale=self.scale)
 
 
@@ -110,11 +102,10 @@ def perform(task: Task, progress: FrameProgress | None = None) -> Work:
     paths = job.source, task.staged(job.output)
     mask = job.mask and task.staged(job.mask)
     compare = job.compare and task.staged(job.compare)
-    result: PhotoResult | VideoResult
     if job.is_video:
-        from unrain.restore.video import restore_video
+        from unrain.restore.video import VideoResult, restore_video  # PyAV is slow to import
 
-        result = restore_video(
+        result: PhotoResult | VideoResult = restore_video(
             *paths, model, strength=settings.strength, mask=mask, compare=compare, progress=progress
         )
     else:

@@ -1,11 +1,8 @@
 """Remove rain from one photo file, and leave everything else about the file as it was."""
 
-from __future__ import annotations
-
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +12,7 @@ from unrain.media.encode import format_of, write_photo
 from unrain.media.formats import FORMATS
 from unrain.media.photo import write_rgb
 from unrain.media.picture import to_8_bits
-
-if TYPE_CHECKING:
-    from unrain.restore.model import Model
+from unrain.restore.model import Model
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TypeVar
 
@@ -52,6 +53,11 @@ def map_on_cluster(
     except (OSError, ValueError) as error:
         raise UnrainError(f"{scheduler}: no Dask scheduler answers: {describe(error)}") from error
     with client:
+        # A worker that cannot import a job crashes on it, and Dask would retry for ever.
+        ours = version("unrain")
+        for worker, theirs in client.run(version, "unrain", on_error="return").items():
+            if isinstance(theirs, PackageNotFoundError | str) and theirs != ours:
+                raise UnrainError(f"{scheduler}: the worker {worker} needs unrain {ours}")
         futures = client.map(partial(_attempt, function), jobs, key="unrain", pure=False)
         waiting = dict(zip(futures, jobs, strict=True))
         for future in distributed.as_completed(futures, loop=client.loop):
