@@ -5,7 +5,13 @@ import warnings
 
 import typer
 
+from unrain.cli.align import align
+from unrain.cli.export import export
+from unrain.cli.models import models
 from unrain.cli.remove import remove
+from unrain.cli.score import score
+from unrain.cli.synth import synth
+from unrain.cli.train import train
 from unrain.errors import UnrainError, UsageError, describe
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,7 +22,8 @@ def _overview() -> None:
     """Remove raindrops and rain streaks from photos and video."""
 
 
-app.command()(remove)
+for command in (remove, score, models, train, synth, align, export):
+    app.command()(command)
 
 
 def main() -> None:

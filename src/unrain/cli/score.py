@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from unrain.cli.progress import progress_bar
 from unrain.errors import UsageError
 
 if TYPE_CHECKING:
@@ -71,15 +72,11 @@ def score(
 
 
 def _measure(root: Path, model: str, outputs: Path | None, protocol: ProtocolChoice) -> "SetScores":
-    from rich.console import Console
-    from rich.progress import Progress
-
     from unrain.data.pairs import find_pairs
     from unrain.restore.score import find_outputs, score_outputs, score_pairs
 
     pairs = find_pairs(root)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+    with progress_bar() as progress:
         tracked = progress.track(pairs, description="Scoring")
         if outputs is not None:
             files, spare = find_outputs(pairs, outputs)

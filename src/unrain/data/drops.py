@@ -181,7 +181,9 @@ def _draw_drops(
         light = np.where(flat[:, None], 0.75 * near + 0.25 * light, light)
 
     edge = np.clip((distance - 0.15 * v * rng.uniform(-0.3, 1) - style.rim) / 0.18 + 0.5, 0, 1)
-    passed = (1 - rng.uniform(0.4, 0.95) * edge) * np.exp(rng.normal(-0.05, 0.15, len(drops)))[index]
+    passed = (1 - rng.uniform(0.4, 0.95) * edge) * np.exp(rng.normal(-0.05, 0.15, len(drops)))[
+        index
+    ]
     painted = np.column_stack([light * passed[:, None], np.ones_like(cover)])
     light_and_cover[row, column] += cover[:, None] * (painted - light_and_cover[row, column])
 

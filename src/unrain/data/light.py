@@ -18,7 +18,9 @@ def to_linear(rgb: Bytes) -> Floats:
 
 
 def to_bytes(linear: Floats) -> Bytes:
-    return np.asarray(cv2.convertScaleAbs(np.maximum(linear, 0) ** (1 / GAMMA), alpha=255), np.uint8)
+    return np.asarray(
+        cv2.convertScaleAbs(np.maximum(linear, 0) ** (1 / GAMMA), alpha=255), np.uint8
+    )
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

@@ -45,29 +45,29 @@ class Pair:
     def side_by_side(self) -> bool:
         return self.rainy == self.clean
 
-    def read(self) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    def read(self, *, any_size: bool = False) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         """The rainy and the clean picture: upright, uint8, height × width × 3, of one size."""
         rainy = read_rgb(self.rainy)
         if self.side_by_side:
             clean, rainy = (half.copy() for half in np.array_split(rainy, 2, axis=1))
         else:
             clean = read_rgb(self.clean)
-        if rainy.shape != clean.shape:
+        if rainy.shape != clean.shape and not any_size:
             raise UnrainError(
                 f"{self.rainy} is {size_text(rainy)} but {self.clean} is {size_text(clean)}"
             )
         return rainy, clean
 
 
-def find_pairs(root: Path) -> list[Pair]:
+def find_pairs(root: Path, *, any_size: bool = False) -> list[Pair]:
     """The pairs of the set at `root`, in natural order.
 
     Raises `UnrainError` naming every file that is unmatched, ambiguous, not a picture, or of
-    another size than its twin.
+    another size than its twin. With `any_size` no file is opened, so only names are checked.
     """
     pairs, problems = _pair_files(root)
     pairs.sort(key=lambda pair: natural_key(pair.name))
-    for pair in pairs:
+    for pair in [] if any_size else pairs:
         try:
             _require_one_size(pair)
         except UnrainError as error:
@@ -129,7 +129,7 @@ def _pair_halves(root: Path) -> tuple[list[Pair], list[str]]:
     """Take each photo as a side-by-side pair, if it looks like one."""
     photos = find_photos(root)
     folder = root.parent if root.is_file() else root
-    names = _unique_names([path.relative_to(folder) for path in photos])
+    names = unique_names([path.relative_to(folder) for path in photos])
     pairs, problems = [], []
     for name, path in zip(names, photos, strict=True):
         try:
@@ -169,7 +169,7 @@ def _pair_lists(
     twins = matching.twins
     pairs = [
         Pair(name, rainy_folder / path, clean_folder / twins[path])
-        for name, path in zip(_unique_names(list(twins)), twins, strict=True)
+        for name, path in zip(unique_names(list(twins)), twins, strict=True)
     ]
     problems = [f"{rainy_folder / p}: no clean twin in {clean_folder}" for p in matching.only_left]
     problems += [
@@ -181,7 +181,7 @@ def _pair_lists(
     return pairs, problems
 
 
-def _unique_names(paths: Sequence[PurePath]) -> list[str]:
+def unique_names(paths: Sequence[PurePath]) -> list[str]:
     """Names lose their suffix, unless that makes two of them equal."""
     taken = Counter(name for path in paths for name in (without_suffix(path), path.as_posix()))
     return [without_suffix(p) if taken[without_suffix(p)] == 1 else p.as_posix() for p in paths]

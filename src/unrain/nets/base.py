@@ -18,18 +18,24 @@ class Net(nn.Module):
     output_names: tuple[str, ...] = ("clear",)
 
     def outputs(self, rainy: Tensor) -> tuple[Tensor, ...]:
-        """What an exported file gives, in the order of `output_names`.
+        """What an exported file gives for a picture of any size, in the order of `output_names`.
 
         A second output named "mask", N×1×H×W in [0, 1], is what `--mask` saves.
         """
-        return (self(rainy),)
-
-    def pad(self, pictures: Tensor) -> Tensor:
-        height, width = pictures.shape[-2:]
-        padding = (0, -width % self.multiple, 0, -height % self.multiple)
-        return F.pad(pictures, padding, mode="replicate")
+        return (self.restore(rainy),)
 
     def restore(self, rainy: Tensor) -> Tensor:
         """Pad, run, unpad and clamp: N×3×H×W in [0, 1], of any size, to the same."""
-        height, width = rainy.shape[-2:]
-        return self(self.pad(rainy))[..., :height, :width].clamp(0, 1)
+        return self.unpad(self(self.pad(rainy)), rainy).clamp(0, 1)
+
+    def pad(self, pictures: Tensor) -> Tensor:
+        # Written with whole multiples, so that the exporter can see that every halving is exact.
+        rows, columns = (
+            (side + self.multiple - 1) // self.multiple * self.multiple - side
+            for side in pictures.shape[-2:]
+        )
+        return F.pad(pictures, (0, columns, 0, rows), mode="replicate")
+
+    @staticmethod
+    def unpad(padded: Tensor, original: Tensor) -> Tensor:
+        return padded[..., : original.shape[-2], : original.shape[-1]]

@@ -36,3 +36,6 @@ class Detector(Net):
     def forward(self, rainy: Tensor) -> Tensor:
         """A map of logits for each kind, one for every `multiple`×`multiple` cell."""
         return self.head(self.features((rainy - 0.5) * 4)).float()
+
+    def outputs(self, rainy: Tensor) -> tuple[Tensor, ...]:
+        return (self(self.pad(rainy)),)

@@ -8,7 +8,6 @@ picture, so a tile with enough margin gives the same result as the whole.
 from dataclasses import dataclass
 from itertools import pairwise
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -51,6 +50,9 @@ class FastNet(Net):
         self.ups = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.decoders = nn.ModuleList(map(_blocks, widths, config.up_blocks))
         self.head = nn.Conv2d(widths[0], 14, 3, padding=1)
+        for convolution in (self.stem, *self.downs, *self.ups):
+            # The default would shrink the signal at each level, muting the coarse ones.
+            nn.init.orthogonal_(convolution.get_parameter("weight"))
         for parameter in self.head.parameters():  # start as the identity
             nn.init.zeros_(parameter)
 

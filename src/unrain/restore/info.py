@@ -29,6 +29,9 @@ class ModelInfo:
     """The training runs that made the weights, oldest first: recipe, data, compute, score."""
     scores: dict[str, float] = field(default_factory=dict)
     """PSNR in studio-range luma, by test set."""
+    parameters: int | None = None
+    gmac: float | None = None
+    """Billions of multiplications for a 720×480 picture."""
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: json.dumps({"format": FORMAT_VERSION, **asdict(self)})}

@@ -29,8 +29,6 @@ _LOG_STEPS = 25
 _SAVE_MINUTES = 1.0
 _VALIDATIONS = 10
 
-Report = Callable[[float, Standing], None]
-
 
 class Run:
     """A run in the folder `out`, resumed if the folder already holds it."""
@@ -77,7 +75,7 @@ class Run:
         pictures = len(self._data.pairs) or len(self._data.photos)
         return self.standing.spent.share_of(self._recipe.budget, pictures / crops)
 
-    def train(self, report: Report = lambda progress, standing: None) -> Standing:
+    def train(self, report: Callable[[float], None] = lambda progress: None) -> Standing:
         """Use up the budget. Ctrl-C or SIGTERM saves the run and raises KeyboardInterrupt."""
         spent, machine = self.standing.spent, self._machine
         with _deferred_interrupt() as interrupted, closing(self._batches()) as batches:
@@ -100,7 +98,7 @@ class Run:
                     saved_at = spent.minutes
                 elif spent.steps % _LOG_STEPS == 0:
                     self._log_losses()
-                report(min(self.progress, 1), self.standing)
+                report(min(self.progress, 1))
                 if stop:
                     raise KeyboardInterrupt
         return self.standing

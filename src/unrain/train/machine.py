@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
+import cv2
 import torch
 import torch.distributed as dist
 from torch import Tensor
@@ -20,6 +21,9 @@ class Machine:
     dtype: torch.dtype
     rank: int = 0
     processes: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.processes} × {self.device.type}, {str(self.dtype).removeprefix('torch.')}"
 
     @property
     def leads(self) -> bool:
@@ -55,13 +59,18 @@ class Machine:
 
 
 @contextmanager
-def open_machine(device: str = "auto", precision: str = "auto") -> Iterator[Machine]:
+def open_machine(
+    device: str = "auto", precision: str = "auto", threads: int | None = None
+) -> Iterator[Machine]:
     if device not in ("auto", "cpu", "cuda"):
         raise UsageError(f"unknown device {device!r}: use auto, cpu or cuda")
     if precision not in ("auto", *_PRECISIONS):
         raise UsageError(f"unknown precision {precision!r}: use auto, {', '.join(_PRECISIONS)}")
     if device == "cuda" and not torch.cuda.is_available():
         raise UsageError("this torch finds no CUDA device")
+    if threads:
+        torch.set_num_threads(threads)
+    cv2.setNumThreads(1)  # tiles are too small to gain from threads, which would fight torch's
     place = torch.device("cpu")
     if device != "cpu" and torch.cuda.is_available():
         place = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))

@@ -37,7 +37,7 @@ class Validation:
 
 
 class Objective(nn.Module):
-    score_name = "PSNR"
+    score_name = "PSNR (studio-range luma, dB)"
     critic: nn.Module | None
     """An adversary, which the loop trains on `critic_loss`, stores and resumes."""
 
@@ -87,6 +87,8 @@ def log_mse(output: Tensor, clean: Tensor, floor: float) -> Tensor:
 class FidelityConfig:
     floor: float = 1.5e-4
     """Mean squared error under which a crop counts as done."""
+    first_floor: float = 1e-2
+    """The floor at the start. Under a low one, dry crops hold a fresh network at the identity."""
 
     def build(self) -> Objective:
         return Fidelity(self)
@@ -98,7 +100,9 @@ class Fidelity(Objective):
         self.config = config
 
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
-        return Losses(log_mse(network(batch.rainy), batch.clean, self.config.floor))
+        first, last = self.config.first_floor, self.config.floor
+        floor = first * (last / first) ** min(progress / 0.7, 1)
+        return Losses(log_mse(network(batch.rainy), batch.clean, floor))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +135,7 @@ class Detection(Objective):
         losses = []
         for example in examples:
             for picture, kinds in ((example.rainy, example.kinds), (example.clean, ())):
-                logits = network(network.pad(_as_batch(picture, network))).mean((0, 2, 3)).cpu()
+                logits = network.outputs(_as_batch(picture, network))[0].mean((0, 2, 3)).cpu()
                 labels = torch.tensor([float(kind in kinds) for kind in KINDS])
                 losses.append(float(F.binary_cross_entropy_with_logits(logits, labels)))
         return Validation(-float(np.mean(losses)))

@@ -1,0 +1,62 @@
+"""`unrain export`: a checkpoint to a self-contained ONNX file."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unrain.cli.extras import needs_extra
+from unrain.errors import UsageError
+
+
+def export(
+    checkpoint: Annotated[
+        Path, typer.Argument(help="A run's folder, a checkpoint, or a shipped model's name.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="The ONNX file.", show_default="NAME.onnx")
+    ] = None,
+    score: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PAIRS", help="Record its PSNR on this set in the file. Repeatable."),
+    ] = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Also write float16 safetensors beside it.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing files.")] = False,
+) -> None:
+    """Write an ONNX file for any picture size, checked against torch.
+
+    Example: unrain export runs/tune-drops -o my_camera.onnx
+    """
+    with needs_extra("train"):
+        from unrain.nets.checkpoint import load_checkpoint, save_checkpoint
+        from unrain.nets.export import export_onnx, stamp, with_cost
+    from unrain.data.pairs import find_pairs
+    from unrain.restore.model import load
+    from unrain.restore.score import score_pairs
+
+    is_run = (checkpoint / "best.safetensors").exists()
+    source = checkpoint / "best.safetensors" if is_run else checkpoint
+    out = out or Path(f"{checkpoint.resolve().name.removesuffix('.safetensors')}.onnx")
+    if out.suffix.lower() != ".onnx":
+        raise UsageError(f"{out}: the name must end in .onnx")
+    halved = out.with_suffix(".safetensors")
+    for path in [out, halved] if weights else [out]:
+        if path.exists() and not overwrite:
+            raise UsageError(f"{path}: exists; choose another name, or give --overwrite")
+    network, info = load_checkpoint(str(source))
+    sets = {path.resolve().name: find_pairs(path) for path in score or []}
+    info = with_cost(network, info)
+    difference = export_onnx(network, info, out)
+    print(f"{out}: within {255 * difference:.2f} of an 8-bit level of torch")
+    if sets:
+        model = load(out)
+        for name, pairs in sets.items():
+            psnr = round(score_pairs(pairs, model, "studio").mean.psnr, 2)
+            info = replace(info, scores=info.scores | {name: psnr})
+            print(f"{name}: {psnr} dB in studio-range luma")
+        stamp(out, info)
+    if weights:
+        save_checkpoint(halved, network, info, half=True)
