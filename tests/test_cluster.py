@@ -65,3 +65,10 @@ def test_a_killed_worker_costs_no_file(tmp_path, scheduler):
     assert {path.name for path in out.iterdir()} == {JOURNAL_NAME, *(f"{g}.png" for g in greys)}
     assert [2 * read_rgb(out / f"{grey}.png")[0, 0, 0] for grey in greys] == list(greys)
     assert statuses() == [failure] + ["skipped"] * 9
+
+
+def test_a_malformed_address_is_a_wrong_call(remove):
+    write_rgb("a.png", np.zeros((4, 4, 3), np.uint8))
+    result = remove("a.png", "--scheduler", "nonsense")
+    assert result.code == 2
+    assert result.err == "unrain: nonsense: not an address such as tcp://host:8786\n"

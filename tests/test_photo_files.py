@@ -230,6 +230,7 @@ def test_deep_tiff_layouts(tmp_path, restore, layout):
         kept = result.pages[0].tags
         assert (kept["Artist"].value, kept["InterColorProfile"].value) == ("Ada", ICC)
         assert "Orientation" not in kept
+    assert mean_error(shown(restore(source, ".jpg")), dimmed(np.rot90(ramps(), -1))) < 1.5
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -292,7 +293,7 @@ def test_a_colour_key_marks_the_same_pixels(tmp_path, restore):
         assert np.asarray(result.convert("LA")).tolist() == [[[100, 0], [101, 255], [20, 255]]]
 
 
-@pytest.mark.parametrize("suffix", [".webp", ".bmp"])
+@pytest.mark.parametrize("suffix", [".webp", ".bmp", ".tif"])
 def test_alpha_survives_conversion(tmp_path, restore, suffix):
     Image.fromarray(pixels := ramps(channels=4)).save(source := tmp_path / "in.png")
     with Image.open(restore(source, suffix)) as result:

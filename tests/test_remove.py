@@ -3,8 +3,10 @@
 import json
 import os
 import threading
+import time
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,6 +14,7 @@ from PIL import Image
 from unrain.cli.extras import needs_extra
 from unrain.errors import UnrainError
 from unrain.media.photo import read_rgb, write_rgb
+from unrain.restore.model import load
 from unrain.restore.records import JOURNAL_NAME
 from unrain.restore.workers import MemoryBudget, map_locally
 
@@ -203,26 +206,48 @@ def test_a_name_that_is_not_utf8(remove):
     assert "1 skipped" in remove(source).err
 
 
-def test_jobs_run_side_by_side_but_within_the_memory_budget():
-    pair, budget, running = threading.Barrier(2, timeout=30), MemoryBudget(100), []
+def test_a_shipped_network_on_a_folder_of_photos_and_video(cli):
+    pixels = np.random.default_rng(0).integers(0, 256, (32, 48, 3), np.uint8)
+    write_rgb("in/a.png", pixels), write_rgb("in/b.png", pixels)
+    with av.open("in/clip.mp4", "w") as clip:
+        stream = clip.add_stream("mpeg4", 10, width=48, height=32)
+        clip.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)) + stream.encode())
+    result = cli("remove", "in", "-o", "out", "--model", "drops")
+    assert (result.code, result.err) == (0, "3 restored\n")
+    assert tree("out") == ["a.png", "b.png", "clip.mp4"]
+    expected = load("drops").restore(pixels).pixels
+    np.testing.assert_allclose(read_rgb("out/b.png").astype(int), expected, atol=1)
+
+
+def test_a_damaged_model_stops_the_batch_at_once(cli):
+    Path("bad.onnx").write_text("not a network")
+    result = cli("remove", photo("a.png"), photo("b.png"), "--model", "bad.onnx")
+    assert (result.code, result.err.count("\n"), tree()) == (1, 1, ["a.png", "b.png", "bad.onnx"])
+    assert "bad.onnx: damaged" in result.err
+
+
+def test_jobs_that_fit_the_memory_budget_run_side_by_side():
+    pair, budget = threading.Barrier(2, timeout=30), MemoryBudget(100)
+
+    def work(size):
+        with budget.reserve(size):
+            return pair.wait()
+
+    assert {result for _, result in map_locally(work, [50, 50], workers=2)} == {0, 1}
+
+
+def test_jobs_that_do_not_fit_take_turns():
+    budget, running = MemoryBudget(100), []
 
     def work(size):
         with budget.reserve(size):
             running.append(size)
-            if size == 50:
-                pair.wait()
-            beside = sum(running) - size
+            time.sleep(0.01)  # gives the other threads a chance to barge in
+            together = len(running)
             running.remove(size)
-        return beside
+        return together
 
-    results = list(map_locally(work, [50, 50], 4)) + list(map_locally(work, [60, 500] * 20, 4))
-    assert all(beside in ((0, 50) if size == 50 else (0,)) for size, beside in results)
-    with budget.reserve(60):
-        waiting = threading.Thread(target=work, args=(60,))
-        waiting.start()
-        waiting.join(0.05)
-        assert waiting.is_alive()
-    waiting.join()
+    assert {result for _, result in map_locally(work, [60, 500] * 4, workers=4)} == {1}
 
 
 def test_a_missing_extra_says_how_to_install_it():

@@ -15,7 +15,7 @@ _MANY = "Many files"
 def remove(
     inputs: Annotated[
         list[Path],
-        typer.Argument(metavar="INPUT...", help="Photos, videos or folders.", readable=False),
+        typer.Argument(metavar="INPUT", help="Photos, videos or folders.", readable=False),
     ],
     out: Annotated[
         str | None,
@@ -27,7 +27,7 @@ def remove(
         ),
     ] = None,
     model: Annotated[
-        str, typer.Option(help="A name from 'unrain models', or a file. auto skips dry photos.")
+        str, typer.Option(help="A name from 'unrain models', or a file. auto copies dry photos.")
     ] = "auto",
     strength: Annotated[
         float, typer.Option(help="How much of the correction to apply, from 0 to 1.")

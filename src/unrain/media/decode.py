@@ -149,7 +149,8 @@ def _decode_deep_tiff(image: Image.Image, data: bytes) -> Picture:
     if mode == "LA" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
         raise UnrainError("16-bit grey with alpha in separate planes is not supported")
     pixels = np.atleast_3d(decoded[: len(mode)].numpy())
-    return Picture(pixels=pixels, mode=mode, orientation=orientation_of(image))
+    # Upright, as Pillow gives every other TIFF.
+    return Picture(pixels=pixels, mode=mode, orientation=orientation_of(image)).turned_upright()
 
 
 def _bit_depth(image: Image.Image, data: bytes) -> int:

@@ -156,7 +156,9 @@ def _write_heif(file: IO[bytes], picture: Picture, metadata: Metadata) -> None:
 
     height, width = picture.pixels.shape[:2]
     mode = picture.mode + (";16" if picture.is_deep else "")
-    options = {"quality": 90, **metadata.native, **_records(metadata)}
+    # At this quality a slower preset takes several times as long, for no visible gain.
+    options = {"quality": 78, "enc_params": {"preset": "ultrafast"}}
+    options |= metadata.native | _records(metadata)
     pillow_heif.encode(mode, (width, height), picture.pixels.tobytes(), file, **options)
 
 

@@ -57,6 +57,8 @@ def read_metadata(image: Image.Image, data: bytes) -> Metadata:
         exif = bytes.fromhex("".join(text.split("\n")[3:]))
     xmp = info.get("xmp") or b""
     xmp = xmp.encode() if isinstance(xmp, str) else bytes(xmp)
+    if image.format == "TIFF":
+        xmp = tiff.without_orientation(xmp)
     # Pillow reports a default where a JPEG or TIFF has no density; theirs stays in the EXIF.
     has_dpi = image.format in ("PNG", "BMP") or info.get("jfif_unit")
     return Metadata(

@@ -65,7 +65,7 @@ def exif_and_iptc(image: Image.Image) -> tuple[bytes, bytes]:
 
 
 def without_orientation(xmp: bytes) -> bytes:
-    """TIFFs are written upright, as many programs ignore their orientation; XMP must agree."""
+    """TIFFs are turned upright, as many programs ignore their orientation; XMP must agree."""
     return re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>1", xmp)
 
 

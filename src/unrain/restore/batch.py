@@ -120,7 +120,7 @@ def _publish(task: Task, work: Work, journals: Journals) -> None:
     # The records go first: an output that a kill left without one would count as foreign.
     for output, digest in work.digests.items():
         status = task.staged(output).stat()
-        with suppress(PermissionError):  # a memory card has no permissions to set
+        with suppress(OSError):  # a memory card has no permissions to set
             task.staged(output).chmod(status.st_mode & (job.source.stat().st_mode | 0o700))
         record = Record(
             name=output.name,

@@ -23,7 +23,7 @@ from unrain.restore.workers import MemoryBudget, available_memory
 FrameProgress = Callable[[int, int | None], None]
 
 # A generous bound on one photo's peak memory: the network's, and the copies of the pixels.
-_BYTES_A_JOB = 500 * 2**20
+_BYTES_A_JOB = 400 * 2**20
 _BYTES_A_PIXEL = 40
 
 _loading = threading.Lock()

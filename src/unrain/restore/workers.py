@@ -12,7 +12,7 @@ from typing import TypeVar
 import cv2
 import psutil
 
-from unrain.errors import UnrainError, describe
+from unrain.errors import UnrainError, UsageError, describe
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -49,8 +49,12 @@ def map_on_cluster(
     import distributed
 
     try:
+        distributed.comm.get_address_host_port(scheduler)
+    except ValueError as error:
+        raise UsageError(f"{scheduler}: not an address such as tcp://host:8786") from error
+    try:
         client = distributed.Client(scheduler, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise UnrainError(f"{scheduler}: no Dask scheduler answers: {describe(error)}") from error
     with client:
         # A worker that cannot import a job crashes on it, and Dask would retry for ever.
