@@ -16,9 +16,9 @@ from unrain.nets.base import Net
 
 @dataclass(frozen=True, kw_only=True)
 class FastConfig:
-    widths: tuple[int, ...] = (16, 32, 64, 96, 128)
+    widths: tuple[int, ...] = (16, 32, 48, 96, 96)
     """Channels at 1/2, 1/4, ... of the picture's size. Multiples of 16 fill the vector units."""
-    down_blocks: tuple[int, ...] = (0, 1, 1, 2, 2)
+    down_blocks: tuple[int, ...] = (1, 1, 2, 2, 2)
     """Residual blocks at each level on the way down."""
     up_blocks: tuple[int, ...] = (1, 1, 1, 1)
     """Residual blocks at each level but the last on the way up."""
@@ -81,10 +81,10 @@ def _apply_head(pixels: Tensor, head: Tensor) -> Tensor:
     local_mean = _box_blur(by_colour.mean(2)).unsqueeze(2)
     residual, detail_gain, brightness_gain = head.split([12, 1, 1], dim=1)
     detail = (by_colour - local_mean).flatten(1, 2)
-    return pixels * (1 + 0.25 * brightness_gain) + detail * detail_gain + 0.25 * residual
+    change = (pixels - 0.5) * (0.5 * brightness_gain) + detail * (2 * detail_gain)
+    return pixels + change + 0.25 * residual
 
 
 def _box_blur(planes: Tensor) -> Tensor:
-    padded = F.pad(planes, (1, 1, 1, 1), mode="replicate")
-    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
-    return (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
+    rows = F.avg_pool2d(planes, (7, 1), stride=1, padding=(3, 0), count_include_pad=False)
+    return F.avg_pool2d(rows, (1, 7), stride=1, padding=(0, 3), count_include_pad=False)

@@ -9,6 +9,7 @@ from unrain.nets.fast import FastConfig
 from unrain.train.budget import Budget
 from unrain.train.objectives import DetectionConfig, FidelityConfig
 from unrain.train.optimisers import OptimiserConfig
+from unrain.train.paper_recipes import PAPER_RECIPES
 from unrain.train.recipe import Recipe
 
 _DROPS = Recipe(
@@ -17,11 +18,13 @@ _DROPS = Recipe(
     kinds=("drops",),
     working_side=540,
     objective=FidelityConfig(),
-    optimiser=OptimiserConfig(rate=1e-3, muon_rate=6e-3, weight_decay=0.02),
-    mix=Mix(real=0.5, rendered=0.46, dry=0.04, rescaled=0.5),
-    budget=Budget(60, "minutes"),
-    batch=12,
-    crop=192,
+    optimiser=OptimiserConfig(rate=7e-4, muon_rate=4.5e-3, weight_decay=0.03),
+    mix=Mix(real=0.55, rendered=0.42, dry=0.03, rescaled=0.5),
+    budget=Budget(20, "core-minutes"),
+    batch=16,
+    crop=128,
+    warm_up=0.03,
+    decay=0.4,
 )
 _STREAKS = replace(
     _DROPS,
@@ -29,9 +32,7 @@ _STREAKS = replace(
     kinds=("streaks",),
     working_side=1080,
     mix=Mix(real=0.45, rendered=0.5, dry=0.05, rescaled=0.4),
-    budget=Budget(30, "minutes"),
-    batch=16,
-    crop=160,
+    budget=Budget(12, "core-minutes"),
 )
 
 RECIPES: dict[str, Recipe] = {
@@ -48,4 +49,5 @@ RECIPES: dict[str, Recipe] = {
         budget=Budget(15, "minutes"),
         batch=24,
     ),
+    **PAPER_RECIPES,
 }
