@@ -28,6 +28,8 @@ class Standing:
     spent: Spent = field(default_factory=Spent)
     first_score: float | None = None
     best_score: float | None = None
+    best_is_final: bool = True
+    """Whether the best weights have been trained on the objective's final losses."""
 
 
 class RunFolder:

@@ -94,7 +94,7 @@ class Run:
                 spent.core_minutes += core_minutes
                 validate = int(self.progress * _VALIDATIONS) > int(progress * _VALIDATIONS)
                 if validate or stop or spent.minutes - saved_at >= _SAVE_MINUTES:
-                    self._save(validate=validate)
+                    self._save(validate=validate, progress=progress)
                     saved_at = spent.minutes
                 elif spent.steps % _LOG_STEPS == 0:
                     self._log_losses()
@@ -141,12 +141,12 @@ class Run:
             spent = self.standing.spent
             self.folder.log({"step": spent.steps, "minutes": round(spent.minutes, 3), **values})
 
-    def _save(self, *, validate: bool) -> None:
+    def _save(self, *, validate: bool, progress: float = 0.0) -> None:
         self._log_losses()
         self._require(self.learner.is_finite(), "a weight")
         if not self._machine.leads:
             return
-        improved = validate and self._validate()
+        improved = validate and self._validate(progress)
         # The state goes first: best weights with no state beside them block the folder.
         if self.standing.spent.steps == 0:
             self.folder.write_state(self.learner.tensors(), Standing())
@@ -157,18 +157,19 @@ class Run:
             save_checkpoint(self.folder.best, self.learner.averaged, info)
         self.folder.write_state(self.learner.tensors(), self.standing)
 
-    def _validate(self) -> bool:
+    def _validate(self, progress: float) -> bool:
         """Score the averaged weights, and say whether they are the best so far."""
-        standing = self.standing
+        standing, best = self.standing, self.standing.best_score
         with torch.no_grad():
             result = self.learner.objective.validate(self.learner.averaged, self._data.validation)
         self._log({"validation": result.score})
         self.folder.write_samples(standing.spent.steps, result.samples)
         if standing.spent.steps == 0:
             standing.first_score = result.score
-        elif standing.best_score is not None and result.score <= standing.best_score:
+        elif standing.best_is_final and best is not None and result.score <= best:
             return False
         standing.best_score = result.score
+        standing.best_is_final = progress >= self.learner.objective.final_from
         return True
 
 

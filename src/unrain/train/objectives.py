@@ -40,6 +40,8 @@ class Objective(nn.Module):
     score_name = "PSNR (studio-range luma, dB)"
     critic: nn.Module | None
     """An adversary, which the loop trains on `critic_loss`, stores and resumes."""
+    final_from = 0.0
+    """The progress at which the final losses start; earlier weights never count as the best."""
 
     def __init__(self) -> None:
         super().__init__()
