@@ -205,7 +205,7 @@ class MarrGenerator(Net):
 
 
 class MarrDiscriminator(nn.Module):
-    """Sections 3.2 and 3.3: eight convolutions, with an inner map that weighs the sixth's output."""
+    """Section 3.2: eight convolutions, and a map that weighs the output of the sixth."""
 
     def __init__(self, widths: tuple[int, ...], strides: tuple[int, ...]) -> None:
         super().__init__()
