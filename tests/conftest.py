@@ -55,3 +55,12 @@ def remove(cli, monkeypatch):
     """Run `unrain remove` with the stand-in network."""
     monkeypatch.setattr("unrain.restore.batch_job.load", lambda name, **_: DimmingModel(name))
     return lambda *arguments: cli("remove", *arguments)
+
+
+@pytest.fixture(scope="session")
+def photos():
+    """Small, different scenes, from the public-domain and CC0 photos that scikit-image ships."""
+    from skimage import data
+
+    wholes = (data.astronaut(), data.coffee(), data.chelsea(), data.rocket())
+    return [np.ascontiguousarray(photo[::2, ::2]) for photo in wholes]

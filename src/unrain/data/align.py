@@ -16,7 +16,7 @@ from unrain.errors import UnrainError
 _WORKING_SIDE = 720
 _FEWEST_MATCHES = 15
 _LEAST_OVERLAP = 0.5
-_LEAST_AGREEMENT = 0.4
+_LEAST_AGREEMENT = 0.45
 _STILL = 0.15  # pixels; a smaller movement is not worth the softening of a resampling
 
 
@@ -31,7 +31,7 @@ class Aligned:
     shift: float
     """Mean distance that the clean shot moved, in pixels."""
     agreement: float
-    """Median correlation of fine detail between the two, from 0 to 1."""
+    """Correlation of fine detail between the two, where rain does not hide it."""
 
 
 def align_pair(rainy: Bytes, clean: Bytes, *, exposure: bool = True) -> Aligned:
@@ -164,4 +164,5 @@ def _shared_part(source: Floats, height: int, width: int) -> tuple[slice, slice]
 def _agreement(fixed: Bytes, moving: Bytes) -> float:
     ours, theirs = _detail(fixed), _detail(moving)
     texture = blur(theirs * theirs, 5)
-    return float(np.median(_local_correlation(ours, theirs)[texture >= np.median(texture)]))
+    correlation = _local_correlation(ours, theirs)[texture >= np.median(texture)]
+    return float(np.quantile(correlation, 0.7))  # heavy rain may hide more than half

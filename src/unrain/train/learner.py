@@ -31,7 +31,7 @@ class Learner(nn.Module):
         self._optimisers = self._for_network + self._for_critic
         self._peak_rates = [optimiser.param_groups[0]["lr"] for optimiser in self._optimisers]
         scaled = machine.dtype == torch.float16
-        self._scaler = torch.amp.GradScaler(machine.device.type, enabled=scaled)
+        self._scaler = torch.amp.GradScaler(machine.device.type, 1024.0, enabled=scaled)
 
     def step(self, batch: Batch, number: int, progress: float) -> dict[str, Tensor]:
         """Learn from one batch. The losses stay on the device, so nothing waits for them."""
