@@ -6,6 +6,7 @@ import warnings
 import typer
 
 from unrain.cli.align import align
+from unrain.cli.experiment import experiment
 from unrain.cli.export import export
 from unrain.cli.models import models
 from unrain.cli.remove import remove
@@ -22,7 +23,7 @@ def _overview() -> None:
     """Remove raindrops and rain streaks from photos and video."""
 
 
-for command in (remove, score, models, train, synth, align, export):
+for command in (remove, score, models, train, experiment, synth, align, export):
     app.command()(command)
 
 

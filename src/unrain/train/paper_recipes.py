@@ -1,5 +1,7 @@
 """Two recipes for each paper: as published, and narrow enough to train on a CPU."""
 
+from dataclasses import replace
+
 from unrain.data.tiles import Mix
 from unrain.nets.idn_cgan import IdnConfig
 from unrain.nets.marr_gan import MarrConfig
@@ -26,22 +28,17 @@ _MARR_GAN_PAPER = Recipe(
     average=0,
     clip=None,
 )
-_IDN_CGAN_PAPER = Recipe(
+_IDN_CGAN_PAPER = replace(
+    _MARR_GAN_PAPER,
     summary="IDN-CGAN at full width, as published; needs a GPU",
     network=IdnConfig(),
     kinds=("streaks",),
     working_side=1080,
     objective=IdnObjectiveConfig(),
     optimiser=OptimiserConfig(rate=2e-4, betas=(0.5, 0.999)),
-    mix=Mix(),
     budget=Budget(50, "epochs"),
     batch=2,
     crop=256,
-    recolour=0,
-    warm_up=0,
-    decay=0,
-    average=0,
-    clip=None,
 )
 
 _NARROW_OPTIMISER = OptimiserConfig(rate=2e-3, muon_rate=6e-3, weight_decay=0.02)
