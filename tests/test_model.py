@@ -1,5 +1,7 @@
 """Scale, tiles and the array interface, on stand-in networks whose right answer is known."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -146,3 +148,21 @@ def test_tiles_that_disagree_fade_into_each_other():
     result = tiled(lambda part: np.full(part.shape, next(levels), np.float32), picture)[..., 0]
     assert np.ptp(result) == pytest.approx(30)
     assert max(np.abs(np.diff(result, axis=axis)).max() for axis in (0, 1)) < 0.2
+
+
+@pytest.mark.parametrize(("width", "side"), [(1, 512), (2, 256), (4, 128)])
+def test_the_scale_is_the_one_at_which_the_network_knows_the_streaks(width, side):
+    def remove_thin_lines(planes):
+        return np.minimum(planes, np.maximum(np.roll(planes, 1, 2), np.roll(planes, -1, 2)))
+
+    network = Fake(remove_thin_lines, working_side=600)
+    network.info = replace(network.info, smallest_side=100)
+    rainy = np.full((512, 512, 3), 60, np.uint8)
+    rainy[:, np.arange(512) % 32 // width == 2] = 200
+    model = Model("m", [network])
+    model(rainy)
+    assert network.shapes[-1] == (side, side)
+    fitted = model.fitted_to([rainy])
+    network.shapes.clear()
+    fitted(np.zeros_like(rainy))
+    assert network.shapes == [(side, side)]

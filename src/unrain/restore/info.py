@@ -25,6 +25,8 @@ class ModelInfo:
     """The network takes sides divisible by this."""
     working_side: int
     """A photo whose shorter side is longer than this is reduced to it."""
+    smallest_side: int | None = None
+    """If set, a large photo is also tried at halved sizes, down to this shorter side."""
     runs: list[dict[str, Any]] = field(default_factory=list)
     """The training runs that made the weights, oldest first: recipe, data, compute, score."""
     scores: dict[str, float] = field(default_factory=dict)
@@ -32,6 +34,8 @@ class ModelInfo:
     parameters: int | None = None
     gmac: float | None = None
     """Billions of multiplications for a 720×480 picture."""
+    ranges: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What each operation's signals reached on sample photos; a chip is set to these."""
 
     def to_metadata(self) -> dict[str, str]:
         return {METADATA_KEY: json.dumps({"format": FORMAT_VERSION, **asdict(self)})}

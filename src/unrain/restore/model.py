@@ -1,5 +1,6 @@
 """A loaded model: one network that always runs, or `auto`, which first looks for rain."""
 
+import copy
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
@@ -18,9 +19,9 @@ from unrain.media.picture import picture_rgb, with_rgb
 from unrain.restore.detect import detect
 from unrain.restore.info import DETECTOR, locate
 from unrain.restore.network import Network, OnnxNetwork, white_of
-from unrain.restore.scale import Correction, correct
+from unrain.restore.scale import Correction, choose_scale, correct
 
-_AUTO_ORDER = ("streaks", "drops")
+AUTO_ORDER = ("streaks", "drops")
 _FULL_MASK = 0.2  # a change of this share of white, or more, is white in a mask
 _LARGEST_SCALE = 4
 _DEPTHS = {"uint8": cv2.CV_8U, "uint16": cv2.CV_16U, "float32": cv2.CV_32F}
@@ -49,7 +50,8 @@ class Model:
             raise UsageError(f"scale must be above 0 and at most {_LARGEST_SCALE}, not {scale:g}")
         self.name = name
         self.detects = detector is not None
-        self._networks, self._detector, self._scale = networks, detector, scale
+        self._networks, self._detector = networks, detector
+        self._scales = [scale] * len(networks)
         parts = [network.fingerprint for network in (*networks, detector) if network]
         self.fingerprint = hashlib.sha256(repr((parts, scale)).encode()).hexdigest()
 
@@ -101,19 +103,28 @@ class Model:
             return detect(self._detector, rgb)
         return {kind: 1.0 for network in self._networks for kind in network.info.kinds}
 
+    def fitted_to(self, frames: Sequence[np.ndarray]) -> "Model":
+        """This model with its working scales chosen once, on some frames, for a whole clip."""
+        fitted = copy.copy(self)
+        fitted._scales = [
+            scale or choose_scale(network, frames)
+            for network, scale in zip(self._networks, self._scales, strict=True)
+        ]
+        return fitted
+
     def correction(self, rgb: np.ndarray, kinds: Sequence[str]) -> Floats:
         """H×W×3 to add to `rgb`, where 1 is white, to remove these kinds of rain."""
         return self._correct(rgb, kinds).change
 
     def _correct(self, rgb: np.ndarray, kinds: Sequence[str]) -> Correction:
-        total = None
-        for network in self._networks:
+        total: Correction | None = None
+        for network, scale in zip(self._networks, self._scales, strict=True):
             if set(network.info.kinds) & set(kinds):
-                if total is None:
-                    total = correct(network, rgb, self._scale)
-                else:
-                    step = correct(network, _apply(rgb, total.change, 1), self._scale)
+                so_far = _apply(rgb, total.change, 1) if total else rgb
+                step = correct(network, so_far, scale or choose_scale(network, [so_far]))
+                if total:
                     np.add(total.change, step.change, out=total.change)
+                total = total or step
         return total or Correction(np.zeros(rgb.shape, np.float32))
 
 
@@ -134,7 +145,7 @@ def load(
         return OnnxNetwork(locate(name, ".onnx"), device, threads)
 
     if model == "auto":
-        specialists = [open_network(name) for name in _AUTO_ORDER]
+        specialists = [open_network(name) for name in AUTO_ORDER]
         return Model("auto", specialists, detector=open_network(DETECTOR), scale=scale)
     network = open_network(model)
     if network.info.architecture == DETECTOR:

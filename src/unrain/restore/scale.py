@@ -4,6 +4,8 @@ A network knows rain only at about the size it learned. Adding its enlarged corr
 enlarging its output, keeps every detail of the photo where nothing was corrected.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +16,9 @@ from unrain.data.light import Floats, resize
 from unrain.restore.network import Network, to_planes
 from unrain.restore.tiles import tiled
 
+_PROBE = 128  # side of the patches that a scale is tried on, at the smallest scale
+_NEARLY_AS_MUCH = 0.8  # a smaller scale is four times as fast, so it wins a near tie
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -23,10 +28,39 @@ class Correction:
     """Where the network saw rain, from 0 to 1, at its working size; if it says."""
 
 
-def correct(network: Network, rgb: np.ndarray, scale: float | None = None) -> Correction:
-    """`scale` is the working size over the photo's; by default the network's own rule sets it."""
+def choose_scale(network: Network, pictures: Sequence[np.ndarray]) -> float:
+    """The working size over the size of `pictures`: one photo, or some frames of one clip.
+
+    Drops cover about the same share of any photo, so their networks have one working size. Streaks
+    may be two pixels wide or twenty. A network overlooks those that are too wide for it, and
+    reducing a photo too far averages them away, so the size at which it removes most is taken.
+    """
+    side, info = min(pictures[0].shape[:2]), network.info
+    halvings = (0.5**times for times in reversed(range(side.bit_length())))
+    scales = [
+        s for s in halvings if (info.smallest_side or math.inf) <= side * s <= info.working_side
+    ]
+    if len(scales) < 2:
+        return min(info.working_side / side, 1)
+    span = min(round(_PROBE / scales[0]), side // 2)
+    probes = [probe for picture in pictures for probe in _quadrant_centres(picture, span)]
+    removed = [
+        np.mean(
+            [np.square(_run(network, rescaled(probe, scale))[..., :3]).mean() for probe in probes]
+        )
+        for scale in scales
+    ]
+    good = _NEARLY_AS_MUCH * max(removed)
+    return next(scale for scale, amount in zip(scales, removed, strict=True) if amount >= good)
+
+
+def _quadrant_centres(picture: np.ndarray, span: int) -> list[np.ndarray]:
+    tops, lefts = ([side * part // 4 - span // 2 for part in (1, 3)] for side in picture.shape[:2])
+    return [picture[top : top + span, left : left + span] for top in tops for left in lefts]
+
+
+def correct(network: Network, rgb: np.ndarray, scale: float) -> Correction:
     height, width = rgb.shape[:2]
-    scale = scale or min(network.info.working_side / min(height, width), 1)
     working = rescaled(rgb, scale)
     layers = tiled(partial(_run, network), working)
     change = layers[..., :3]

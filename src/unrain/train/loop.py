@@ -51,6 +51,7 @@ class Run:
             kinds=recipe.kinds,
             multiple=network.multiple,
             working_side=recipe.working_side,
+            smallest_side=recipe.smallest_side,
             runs=earlier.runs if earlier else [],
         )
         self._settings = asdict(replace(recipe, network=network.config)) | {

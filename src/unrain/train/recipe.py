@@ -19,6 +19,8 @@ class Recipe:
     kinds: tuple[str, ...]
     working_side: int
     """Pictures whose shorter side is longer are reduced to this, in training and in use."""
+    smallest_side: int | None = None
+    """If set, the finished model also tries a large photo at halved sizes, down to this."""
     objective: ObjectiveConfig
     optimiser: OptimiserConfig
     critic_optimiser: OptimiserConfig | None = None

@@ -7,6 +7,7 @@ from unrain.data.tiles import Mix
 from unrain.nets.detector import DetectorConfig
 from unrain.nets.fast import FastConfig
 from unrain.train.budget import Budget
+from unrain.train.chip_recipe import MARR_GAN_CHIP
 from unrain.train.objectives import DetectionConfig, FidelityConfig
 from unrain.train.optimisers import OptimiserConfig
 from unrain.train.paper_recipes import PAPER_RECIPES
@@ -30,7 +31,8 @@ _STREAKS = replace(
     _DROPS,
     summary="The fast network, for falling rain",
     kinds=("streaks",),
-    working_side=1080,
+    working_side=2160,
+    smallest_side=360,
     mix=Mix(real=0.45, rendered=0.5, dry=0.05, rescaled=0.4),
     budget=Budget(12, "core-minutes"),
 )
@@ -46,8 +48,10 @@ RECIPES: dict[str, Recipe] = {
         kinds=KINDS,
         objective=DetectionConfig(),
         mix=Mix(real=0.25, rendered=0.42, dry=0.33, rescaled=0.5),
-        budget=Budget(15, "minutes"),
+        budget=Budget(7, "core-minutes"),
         batch=24,
+        crop=192,
     ),
     **PAPER_RECIPES,
+    "marr-gan-chip": MARR_GAN_CHIP,
 }
