@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 from unrain.errors import UnrainError, UsageError
 
 if TYPE_CHECKING:
+    from unrain import chip
     from unrain.restore.model import Model, load
     from unrain.restore.one_call import remove
 
-__all__ = ["Model", "UnrainError", "UsageError", "load", "remove"]
+__all__ = ["Model", "UnrainError", "UsageError", "chip", "load", "remove"]
 
 # Imported on first use: `--help` must be quick, and a training server has no ONNX Runtime.
 _HOMES = {"Model": "model", "load": "model", "remove": "one_call"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "chip":
+        return importlib.import_module("unrain.chip")
     if name not in _HOMES:
         raise AttributeError(f"module 'unrain' has no attribute {name!r}")
     return getattr(importlib.import_module(f"unrain.restore.{_HOMES[name]}"), name)

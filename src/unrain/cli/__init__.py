@@ -5,6 +5,7 @@ import warnings
 
 import typer
 
+from unrain.cli import chip
 from unrain.cli.align import align
 from unrain.cli.experiment import experiment
 from unrain.cli.export import export
@@ -25,6 +26,7 @@ def _overview() -> None:
 
 for command in (remove, score, models, train, experiment, synth, align, export):
     app.command()(command)
+app.add_typer(chip.app, name="chip")
 
 
 def main() -> None:

@@ -21,6 +21,12 @@ def export(
         list[Path] | None,
         typer.Option(metavar="PAIRS", help="Record its PSNR on this set in the file. Repeatable."),
     ] = None,
+    calibrate: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PHOTOS", help="Record the ranges for a chip, from up to 32 of these."
+        ),
+    ] = None,
     weights: Annotated[
         bool, typer.Option("--weights", help="Also write float16 safetensors beside it.")
     ] = False,
@@ -31,9 +37,11 @@ def export(
     Example: unrain export runs/tune-drops -o my_camera.onnx
     """
     with needs_extra("train"):
+        from unrain.chip.photos import calibrate_on, spread
         from unrain.nets.checkpoint import load_checkpoint, save_checkpoint
         from unrain.nets.export import export_onnx, stamp, with_cost
-    from unrain.data.pairs import find_pairs
+    from unrain.data.pairs import find_pairs, find_photos
+    from unrain.media.photo import read_rgb
     from unrain.restore.model import load
     from unrain.restore.score import score_pairs
 
@@ -49,6 +57,9 @@ def export(
     network, info = load_checkpoint(str(source))
     sets = {path.resolve().name: find_pairs(path) for path in score or []}
     info = with_cost(network, info)
+    if calibrate:
+        photos = map(read_rgb, spread(find_photos(calibrate), 32))
+        info = replace(info, ranges=calibrate_on(network, photos, info.working_side))
     difference = export_onnx(network, info, out)
     print(f"{out}: within {255 * difference:.2f} of an 8-bit level of torch")
     if sets:

@@ -24,7 +24,9 @@ def models(json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = F
         for name in (DETECTOR, *shipped_names())
     }
     if json:
-        print(json_module.dumps({name: asdict(info) for name, info in infos.items()}, indent=2))
+        # A chip's ranges are thousands of numbers, so only say whether they are there.
+        shown = {name: asdict(info) | {"ranges": bool(info.ranges)} for name, info in infos.items()}
+        print(json_module.dumps(shown, indent=2))
         return
     table = Table(
         "Model",

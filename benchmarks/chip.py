@@ -1,0 +1,137 @@
+"""The chip simulator's speed, memory and accuracy.
+
+    python benchmarks/chip.py layer                 # beside aihwkit, if it is installed
+    python benchmarks/chip.py program [MODEL]       # time to program; memory on 720×480
+    python benchmarks/chip.py accuracy PAIRS MODEL:CHIP[:CHIPS] ...
+    python benchmarks/chip.py cost [MODEL ...]
+
+Times are processor time on one thread. For aihwkit, whose declared dependencies would replace
+torch: pip install --no-deps aihwkit==1.1.0 && pip install tqdm requests protobuf
+"""
+
+import copy
+import resource
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from unrain import chip
+from unrain.chip.cost import YAO_CORE_MM2, YAO_CORE_PJ, yao_core
+from unrain.chip.models import open_subject
+from unrain.chip.sample_tile import colour_patches
+from unrain.chip.study import mean_and_spread, measure_frame, score
+from unrain.data.light import resize
+from unrain.data.pairs import find_pairs
+from unrain.metrics import psnr
+
+ROUNDS = 25
+
+
+def seconds(work, *arguments):
+    start = time.process_time()
+    work(*arguments)
+    return time.process_time() - start
+
+
+def frame():
+    return resize(next(colour_patches()), 480, 720)
+
+
+def aihwkit_twin(convolution):
+    """Output noise and 8-bit converters on one array: no read noise, wires or tiles."""
+    from aihwkit.nn.conversion import convert_to_analog
+    from aihwkit.simulator.configs import TorchInferenceRPUConfig
+
+    config = TorchInferenceRPUConfig()
+    config.forward.inp_res = config.forward.out_res = 1 / 254
+    return convert_to_analog(torch.nn.Sequential(copy.deepcopy(convolution)), config).eval()
+
+
+@torch.no_grad()
+def layer():
+    convolution, x = torch.nn.Conv2d(32, 32, 3, padding=1), torch.randn(1, 32, 128, 128)
+    everything = chip.load_chip("neurram").changed({"programming.age_s": 3600})
+    layers = {
+        "plain conv2d": convolution,
+        "unrain, every effect on": chip.program(convolution, everything, calibration=x),
+    }
+    try:
+        layers["aihwkit, noise and ADC"] = aihwkit_twin(convolution)
+    except ModuleNotFoundError as error:
+        print(f"Without aihwkit: {error}", file=sys.stderr)
+    rounds = [{name: seconds(run, x) for name, run in layers.items()} for _ in range(ROUNDS)]
+    medians = {name: statistics.median(times[name] for times in rounds) for name in layers}
+    for name, median in medians.items():
+        print(f"{name:24} {1000 * median:6.1f} ms {median / medians['plain conv2d']:5.1f}×")
+
+
+def program(model="marr-gan"):
+    subject, start = open_subject(model, colour_patches), time.process_time()
+    twin = subject.twin(chip.load_chip("default"), 0)
+    print(f"Programming {model} on default: {time.process_time() - start:.1f} s")
+    print(f"A 720×480 photo: {seconds(subject.model(twin), frame()):.1f} s")
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+
+
+def accuracy(root, *runs):
+    pairs = [pair.read() for pair in find_pairs(Path(root))]
+    print(f"Rainy: {score(lambda rainy: rainy, pairs).psnr:.2f} dB; chips have seeds from 1")
+    print(
+        "| Model | Chip | Chips | Digital (dB) | On the chip (dB) | Loss (dB) | Most levels off |"
+    )
+    subjects = {}
+    for run in runs:
+        model, name, count = [*run.split(":"), "1"][:3]
+        if model not in subjects:
+            subject = open_subject(model, lambda: (rainy for rainy, _ in pairs))
+            subjects[model] = subject, [subject.model()(rainy) for rainy, _ in pairs]
+        subject, digital = subjects[model]
+        scores, furthest = [], 0
+        for seed in range(1, int(count) + 1):
+            on_chip = subject.model(subject.twin(chip.load_chip(name), seed))
+            outputs = [on_chip(rainy) for rainy, _ in pairs]
+            scores.append(mean_psnr(outputs, pairs))
+            differences = (a.astype(int) - b for a, b in zip(outputs, digital, strict=True))
+            furthest = max(furthest, *(np.abs(each).max() for each in differences))
+        (mean, spread), reference = mean_and_spread(scores), mean_psnr(digital, pairs)
+        shown = f"{mean:.2f} ± {spread:.2f}" if len(scores) > 1 else f"{mean:.2f}"
+        print(
+            f"| `{model}` | `{name}` | {count} | {reference:.2f} | {shown} "
+            f"| {reference - mean:z.2f} | {furthest} |",
+            flush=True,
+        )
+
+
+def mean_psnr(outputs, pairs):
+    return statistics.fmean(psnr(a, clean) for a, (_, clean) in zip(outputs, pairs, strict=True))
+
+
+def cost(*models):
+    print("| Model | Tiles | Energy (mJ) | Latency (ms) | Frames/s | Area (mm²) | Most energy |")
+    default = chip.load_chip("default")
+    for model in models or ("marr-gan", "idn-cgan", "drops"):
+        subject = open_subject(model, colour_patches)
+        ledger, _ = measure_frame(subject, subject.twin(default, 0), frame())
+        estimate = chip.estimate(ledger, default)
+        joules, latency, mm2 = estimate.frame.totals
+        parts = sorted(estimate.frame.joules.items(), key=lambda part: -part[1])[:3]
+        print(
+            f"| `{model}` | {sum(usage.tiles for usage in ledger.operations)} "
+            f"| {joules * 1e3:.2f} | {latency * 1e3:.0f} | {1 / latency:.1f} | {mm2:.1f} | "
+            + ", ".join(f"{name} {part / joules:.0%}" for name, part in parts)
+            + " |"
+        )
+    joules, _, mm2 = yao_core().totals
+    print(f"Yao's core: {joules * 1e12:.0f} pJ ({YAO_CORE_PJ}), {mm2:.4f} mm² ({YAO_CORE_MM2})")
+
+
+if __name__ == "__main__":
+    commands = {command.__name__: command for command in (layer, program, accuracy, cost)}
+    if len(sys.argv) < 2 or sys.argv[1] not in commands:
+        sys.exit(__doc__)
+    torch.set_num_threads(1)
+    commands[sys.argv[1]](*sys.argv[2:])

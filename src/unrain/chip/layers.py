@@ -1,0 +1,69 @@
+"""Convolutions of every kind, and linear layers, as one thing: a matrix that inputs slide past."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch.nn import functional as F
+
+
+@dataclass(frozen=True)
+class RowBlock:
+    """Some rows of a layer's matrix, as a kernel over just the channels that they touch."""
+
+    channels: slice
+    kernel: Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightLayer:
+    """One call of a layer with constant weights."""
+
+    x: Tensor
+    """Batch first, channels second."""
+    kernel: Tensor
+    """Outputs × the inputs of a group × any taps."""
+    bias: Tensor | None
+    groups: int = 1
+    slide: Callable[[Tensor, Tensor, Tensor | None], Tensor]
+    """The layer's own sum over an input, for any kernel and bias in the form above."""
+    reshape: Callable[[Tensor], Tensor]
+    """From the form of `x` to what the caller expects."""
+    density: float = 1.0
+    """The share of taps that meet an input; under 1 in a strided transposed convolution."""
+    channels_second: bool = True
+    """Whether the caller, too, has the outputs on the second axis, where a batch norm looks."""
+
+    @property
+    def matrix(self) -> Tensor:
+        """Outputs × rows. Tap k of channel m has row k + K²·m, counting from 0."""
+        return self.kernel.flatten(1)
+
+    @property
+    def taps(self) -> int:
+        return math.prod(self.kernel.shape[2:])
+
+    def block(self, columns: Tensor, start: int) -> RowBlock:
+        """`columns` is outputs × some consecutive rows, the first of which is `start`."""
+        stop = start + columns.shape[1]
+        padded = F.pad(columns, (start % self.taps, -stop % self.taps))
+        kernel = padded.reshape(len(columns), -1, *self.kernel.shape[2:])
+        return RowBlock(slice(start // self.taps, math.ceil(stop / self.taps)), kernel)
+
+    def partial_sum(self, x: Tensor, block: RowBlock, bias: Tensor | None = None) -> Tensor:
+        touched = x.unflatten(1, (self.groups, -1))[:, :, block.channels].flatten(1, 2)
+        return self.slide(touched, block.kernel, bias)
+
+    def by_row(self, of_channels: Tensor) -> Tensor:
+        """A mean for each input channel, as groups × rows."""
+        return of_channels.view(self.groups, -1).repeat_interleave(self.taps, 1) * self.density
+
+
+def channel_shape(signal: Tensor) -> tuple[int, ...]:
+    """The shape in which one value for each channel broadcasts against `signal`."""
+    return (signal.shape[1], *[1] * (signal.ndim - 2)) if signal.ndim > 1 else ()
+
+
+def other_axes(signal: Tensor) -> list[int]:
+    return [0, *range(2, signal.ndim)]

@@ -1,0 +1,95 @@
+"""The named chips, and chips as TOML files."""
+
+import json
+import math
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from unrain.chip.settings import Chip
+from unrain.errors import UsageError
+
+CAUSES: dict[str, dict[str, Any]] = {
+    "write-verify": {
+        "programming.tolerance_us": 0.0,
+        "programming.measured_error_us": (),
+        "device.threshold_spread": 0.0,
+        "device.rate_spread": 0.0,
+    },
+    "relaxation": {"programming.relaxation_us": 0.0},
+    "drift": {"programming.age_s": 0.0},
+    "stuck cells": {"programming.stuck_share": 0.0},
+    "wires": {"array.wire_ohm": 0.0},
+    "read noise": {"read.noise": 0.0},
+    "thermal noise": {"read.kelvin": 0.0},
+    "DACs": {"converters.dac_bits": 0},
+    "ADCs": {"converters.adc_bits": 0},
+    "amplifiers": {
+        "amplifiers.gain_error": 0.0,
+        "amplifiers.offset_mv": 0.0,
+        "amplifiers.rail_v": math.inf,
+        "amplifiers.resistor_mismatch": 0.0,
+    },
+}
+"""Each non-ideality, with the settings that switch it off."""
+
+
+def only(chip: Chip, *causes: str) -> Chip:
+    """`chip` with every non-ideality but these switched off."""
+    others = [off for cause, off in CAUSES.items() if cause not in causes]
+    return chip.changed({key: value for off in others for key, value in off.items()})
+
+
+PRESETS: dict[str, Chip] = {
+    "ideal": only(Chip()),
+    "default": Chip(),
+    "neurram": Chip().changed({"programming.tolerance_us": 1.0, "programming.relaxation_us": 2.0}),
+    "paper": Chip().changed(
+        {
+            "mapping.fixed_negative": True,
+            "mapping.input_mv_per_unit": 1.0,
+            "mapping.fold_batch_norm": False,
+        }
+    ),
+}
+
+
+def load_chip(chip: Chip | str | Path) -> Chip:
+    """A preset by its name, or a TOML file of changes to the preset that its `base` names."""
+    if isinstance(chip, Chip):
+        return chip
+    if chip in PRESETS:
+        return PRESETS[str(chip)]
+    path = Path(chip)
+    if not path.is_file():
+        raise UsageError(f"{path}: neither a file nor a preset ({', '.join(PRESETS)})")
+    try:
+        return _from_document(tomllib.loads(path.read_text("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: not UTF-8 text, which TOML must be") from None
+    except (tomllib.TOMLDecodeError, UsageError) as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _from_document(document: dict[str, Any]) -> Chip:
+    base = document.pop("base", "default")
+    if base not in list(PRESETS):
+        raise UsageError(f"base must be one of {', '.join(PRESETS)}, not {base!r}")
+    changes = {}
+    for name, entry in document.items():
+        is_section = isinstance(entry, dict)
+        changes |= {f"{name}.{k}": v for k, v in entry.items()} if is_section else {name: entry}
+    return PRESETS[base].changed(changes)
+
+
+def as_toml(chip: Chip) -> str:
+    sections = []
+    for name, section in vars(chip).items():
+        lines = [f"{key} = {value_text(value)}\n" for key, value in vars(section).items()]
+        sections.append(f"[{name}]\n{''.join(lines)}")
+    return "\n".join(sections)
+
+
+def value_text(value: Any) -> str:
+    """A setting's value as TOML spells it."""
+    return "inf" if value == math.inf else json.dumps(value)

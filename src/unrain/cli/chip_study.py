@@ -1,0 +1,147 @@
+"""`unrain chip report` and `unrain chip sweep`."""
+
+import json
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from unrain.cli.chip_options import ChipName, Json, Network, check_replaceable, write
+from unrain.cli.extras import needs_extra
+from unrain.cli.progress import progress_bar
+from unrain.errors import UsageError, describe
+
+if TYPE_CHECKING:
+    from unrain.chip.models import Subject
+    from unrain.chip.sweep import Row, Trial
+    from unrain.data.pairs import Pair
+
+Pairs = Annotated[Path, typer.Argument(metavar="PAIRS", help="A paired set, as for `score`.")]
+Chips = Annotated[int, typer.Option(min=1, max=1000, help="Chips, with consecutive seeds.")]
+FirstSeed = Annotated[int, typer.Option(min=0, help="The first chip's seed.")]
+Photos = Annotated[int, typer.Option(min=1, help="Pairs to use at most, from all over the set.")]
+
+
+def report(
+    pairs: Pairs,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The page.")] = Path("chip.html"),
+    model: Network = "marr-gan",
+    chip: ChipName = "default",
+    chips: Chips = 3,
+    seed: FirstSeed = 0,
+    photos: Photos = 8,
+    as_json: Json = False,
+) -> None:
+    """Write one HTML page: pictures, score, loss by layer and cause, and estimated cost.
+
+    Example: unrain chip report my_pairs --model marr-gan --chip neurram -o neurram.html
+    """
+    from unrain.chip.presets import load_chip
+
+    chosen = load_chip(chip)
+    check_replaceable(out)
+    with needs_extra("chip"):
+        from unrain.chip.report import as_html, summary
+        from unrain.chip.study import study
+
+    subject, sample = _open(model, pairs, photos)
+    with progress_bar() as bar:
+        result = study(
+            subject,
+            [pair.read() for pair in sample],
+            chosen,
+            range(seed, seed + chips),
+            lambda steps, title: bar.track(steps, description=title),
+        )
+    write(out, as_html(result, Path(chip).name))
+    figures = summary(result)
+    line = f"{out}: {figures['psnr']:.2f} dB on the chip, {result.digital.psnr:.2f} digitally"
+    print(json.dumps(figures, indent=2) if as_json else line)
+
+
+def sweep(
+    pairs: Pairs,
+    setting: Annotated[str, typer.Argument(help="Such as array.wire_ohm; see `chip show`.")],
+    values: Annotated[list[str], typer.Argument(help="Put -- before negative ones.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The CSV file. The plot goes beside it, as PNG.")
+    ],
+    model: Network = "marr-gan",
+    chip: ChipName = "default",
+    chips: Chips = 3,
+    seed: FirstSeed = 0,
+    photos: Photos = 8,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask cluster whose workers see the same paths."),
+    ] = None,
+) -> None:
+    """Vary one setting over many chips, and write the scores and costs with a plot.
+
+    Example: unrain chip sweep my_pairs converters.adc_bits 4 6 8 -o adc.csv
+    """
+    from unrain.chip.presets import load_chip
+
+    with needs_extra("chip"):
+        from unrain.chip import plots
+        from unrain.chip.study import score
+        from unrain.chip.sweep import CSV_START, Trial, as_csv, varied
+    if scheduler:
+        with needs_extra("cluster"):
+            import distributed  # noqa: F401
+
+    variants = varied(load_chip(chip), setting, values)
+    if out.suffix.lower() != ".csv":
+        raise UsageError(f"{out}: the name must end in .csv")
+    plot = out.with_suffix(".png")
+    check_replaceable(out, CSV_START)
+    check_replaceable(plot)
+    subject, sample = _open(model, pairs.absolute(), photos)
+    digital = score(subject.model(), [pair.read() for pair in sample]).psnr
+    trials = [
+        Trial(subject=subject, pairs=sample, digital_psnr=digital, chip=c, setting=setting, seed=n)
+        for c in variants
+        for n in range(seed, seed + chips)
+    ]
+    rows: list[Row] = []
+    try:
+        _run_trials(trials, scheduler, rows)
+    finally:  # an interrupted sweep keeps what it has
+        if rows:
+            order = [variant.values()[setting] for variant in variants]
+            rows.sort(key=lambda row: (order.index(row.value), row.seed))
+            write(out, as_csv(rows))
+            write(plot, plots.sweep(rows))
+            print(f"{out}, {plot}: {len(rows)} of {len(trials)} chips")
+    if len(rows) < len(trials):
+        raise typer.Exit(1)
+
+
+def _open(model: str, root: Path, most: int) -> tuple["Subject", list["Pair"]]:
+    from unrain.chip.models import open_subject
+    from unrain.chip.photos import spread
+    from unrain.data.pairs import find_pairs
+
+    pairs = spread(find_pairs(root), most)
+    return open_subject(model, lambda: (pair.read()[0] for pair in pairs)), pairs
+
+
+def _run_trials(trials: list["Trial"], scheduler: str | None, rows: list["Row"]) -> None:
+    from unrain.chip.sweep import run_trial
+    from unrain.restore.workers import map_locally, map_on_cluster
+
+    # Locally, torch spreads each chip over the cores.
+    results = (
+        map_on_cluster(run_trial, trials, scheduler)
+        if scheduler
+        else map_locally(run_trial, trials, 1)
+    )
+    with progress_bar() as bar, closing(results):
+        for trial, result in bar.track(results, len(trials), description="Chips"):
+            if isinstance(result, Exception):
+                which = f"{trial.setting} = {trial.chip.values()[trial.setting]}, seed {trial.seed}"
+                print(f"unrain: {which}: {describe(result)}", file=sys.stderr)
+            else:
+                rows.append(result)

@@ -1,0 +1,19 @@
+"""The recipe that fine-tunes MARR-GAN for a chip."""
+
+from dataclasses import replace
+
+from unrain.train.budget import Budget
+from unrain.train.chip_objective import ChipObjectiveConfig
+from unrain.train.optimisers import OptimiserConfig
+from unrain.train.paper_recipes import PAPER_RECIPES
+
+MARR_GAN_CHIP = replace(
+    PAPER_RECIPES["marr-gan"],
+    summary="marr-gan, fine-tuned for the errors of the neurram chip",
+    start="marr-gan",
+    objective=ChipObjectiveConfig(),
+    optimiser=OptimiserConfig(rate=3e-4, muon_rate=1.5e-3, weight_decay=0.02),
+    critic_optimiser=None,
+    budget=Budget(8, "core-minutes"),
+    average=0.99,
+)
