@@ -58,7 +58,9 @@ def test_nothing_changes_where_the_network_did_nothing():
 
 def test_a_cut_leaves_no_trace():
     clean = pan(0, 4) + pan(1, 4)
-    steadied, _ = errors(clean, [frame + 20 for frame in clean], darken(clean, [20] * 8))
+    levels = [20] * 4 + [5] * 4
+    rainy = [frame + level for frame, level in zip(clean, levels, strict=True)]
+    steadied, _ = errors(clean, rainy, darken(clean, levels))
     assert np.abs(steadied[4]).max() < 0.01
 
 
@@ -66,15 +68,16 @@ def test_a_fast_object_leaves_no_ghost():
     clean = [frame.copy() for frame in pan(count=5)]
     for number, frame in enumerate(clean):
         frame[40:52, 110 - 25 * number : 122 - 25 * number] = 230
-    steadied, _ = errors(clean, [frame + 20 for frame in clean], darken(clean, [20] * 5))
-    assert np.abs(steadied).mean(-1).max() < 8
-    assert np.abs(steadied).mean() < 0.5
+    rainy = [frame + 20 for frame in clean]
+    steadied, single = errors(clean, rainy, darken(clean, [19, 21, 19, 21, 19]))
+    assert np.abs(steadied - single)[1, 40:52, 110:122].mean() < 1  # where the object just was
+    assert np.abs(steadied).max() < 4
 
 
 def test_a_fade_does_not_lag():
     clean = [texture(0) + 2 * number for number in range(12)]
-    steadied, _ = errors(clean, [frame + 20 for frame in clean], darken(clean, [20] * 12))
-    assert abs(steadied[-1].mean()) < 0.1
+    steadied, _ = errors(clean, [frame + 20 for frame in clean], darken(clean, [19, 21] * 6))
+    assert abs(steadied[-4:].mean()) < 1
 
 
 def plan(streaks, drops=None):

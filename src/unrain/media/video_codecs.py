@@ -13,12 +13,12 @@ from unrain.media.video_pixels import bit_depth, display_matrix, to_planar
 
 # Each is set where its loss is far below the rain that is removed.
 _OPTIONS = {
-    "libx264": {"crf": "14", "preset": "faster"},
-    "libx265": {"crf": "14", "preset": "veryfast"},
+    "libx264": {"crf": "12", "preset": "faster"},
+    "libx265": {"crf": "12", "preset": "veryfast"},
     "libvpx-vp9": {"crf": "12", "cpu-used": "5", "row-mt": "1"},
     "libsvtav1": {"crf": "12", "preset": "9"},
     "mjpeg": {"qmin": "2", "qmax": "2"},
-    "mpeg4": {"qmin": "2", "qmax": "2"},
+    "mpeg4": {"qmin": "1", "qmax": "1"},
     "prores_ks": {},
     "ffv1": {"level": "1"},  # later levels cut the frame into slices, which fails on tiny ones
 }

@@ -51,10 +51,14 @@ def to_rgb(frame: av.VideoFrame, like: av.VideoFrame) -> np.ndarray:
 
 def to_planar(frame: av.VideoFrame, like: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
     """The frame at the size of `like` in an encoder's format: itself, if it is so already."""
-    # RGB has no matrix to keep.
-    matrix = Colorspace.ITU709 if frame.format.is_rgb or frame.format.has_palette else None
+    rgb = frame.format.is_rgb or frame.format.has_palette  # has no matrix or range to keep
     return frame.reformat(
-        like.width, like.height, pixel_format, dst_colorspace=matrix, interpolation=_EXACT
+        like.width,
+        like.height,
+        pixel_format,
+        dst_colorspace=Colorspace.ITU709 if rgb else None,
+        dst_color_range=ColorRange.MPEG if rgb else None,
+        interpolation=_EXACT,
     )
 
 

@@ -2,31 +2,21 @@
 
 Streaks fall in new places in every frame, so an average of corrections would put rain back.
 What should hold still is the restored picture: each one is drawn toward the one before, moved
-along the optical flow, but only where the scene is the same and only as far as the network acted.
+along the optical flow, but only where the scene is the same, and only as far as the correction
+itself has changed. Rain is grey, so only brightness is steadied, which costs less.
 """
-
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 _HISTORY = 0.6  # the previous picture's share where the scene is unchanged
-_TOLERANCE = 6 / 255  # a local difference well above this is a change in the scene
-_REACH = 2.0  # the largest pull, in units of the local correction
+_TOLERANCE = 12 / 255  # a local difference well above this is a change in the scene
+_REACH = 2.0  # the largest pull, in units of the local change in the correction
 _FARTHEST = 12 / 255  # and in any case, for detail too fine to show as a mismatch
-_CUT_BELOW = 0.25  # the share of the frame that must match for it to be the same shot
+_CUT_BELOW = 0.75  # correlation with the previous picture: about 0.3 at a cut, over 0.9 in a shot
 _FLOW_SIDE = 360  # pixels; motion is found on a copy this large
 _LIGHT_CELL = 16  # pixels; wider than a streak
 _NEIGHBOURHOOD = (5, 5)
-_CHANNEL_MEAN = np.full((1, 3), 1 / 3, np.float32)
-
-
-@dataclass(frozen=True)
-class _Past:
-    rainy: np.ndarray
-    restored: np.ndarray
-    activity: np.ndarray
-    thumbnail: np.ndarray
 
 
 class Steadier:
@@ -35,35 +25,33 @@ class Steadier:
     def __init__(self) -> None:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
-        self._past: _Past | None = None
+        self._past: tuple[np.ndarray, ...] | None = None
 
     def reset(self) -> None:
         self._past = None
 
     def __call__(self, rgb: np.ndarray, correction: np.ndarray) -> np.ndarray:
         """The steadied correction (float32 HxWx3, 1.0 for white) to a uint8 or uint16 frame."""
-        rainy = np.multiply(rgb, 1 / np.iinfo(rgb.dtype).max, dtype=np.float32)
-        restored = (rainy + correction).clip(0, 1)
-        activity = _local_difference(restored, rainy)
+        rainy = _grey(rgb) / np.float32(np.iinfo(rgb.dtype).max)
+        proposed = _grey(correction)
+        restored = rainy + proposed
         thumbnail = _thumbnail(restored)
-        if past := self._past:
-            sources = self._sources(thumbnail, past.thumbnail, rgb.shape)
-            expected = _warp(past.restored, sources)
-            past_rainy = _warp(past.rainy, sources)
-            expected += _change_of_light(rainy, past_rainy, restored, expected)
-            # The scene is the same if the restored pictures agree (the rain moved)
-            # or if the rainy ones do (the network wavered).
-            mismatch = np.minimum(
-                _local_difference(expected, restored), _local_difference(past_rainy, rainy)
+        if self._past:
+            past_thumbnail, past_rainy, past_restored, past_proposed = self._past
+            sources = self._sources(thumbnail, past_thumbnail, rainy.shape)
+            pull = _pull(
+                rainy,
+                restored,
+                proposed,
+                _warp(past_rainy, sources),
+                # Linear interpolation would soften the picture a little more with every frame.
+                _warp(past_restored, sources, cv2.INTER_CUBIC),
+                _warp(past_proposed, sources),
             )
-            same = np.exp(np.square(mismatch) * np.float32(-(_TOLERANCE**-2)))
-            if same.mean() > _CUT_BELOW:
-                reach = _REACH * np.maximum(activity, _warp(past.activity, sources))
-                pull = _channel_mean(cv2.absdiff(expected, restored))
-                share = _HISTORY * same * np.minimum(1, reach.clip(max=_FARTHEST) / (pull + 1e-6))
-                restored = cv2.blendLinear(expected, restored, share, 1 - share)
-        self._past = _Past(rainy, restored, activity, thumbnail)
-        return restored - rainy
+            restored += pull
+            correction = correction + cv2.cvtColor(pull, cv2.COLOR_GRAY2RGB)
+        self._past = thumbnail, rainy, restored, proposed
+        return correction
 
     def _sources(self, now: np.ndarray, before: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """For each pixel, its x and y in the previous frame."""
@@ -76,34 +64,57 @@ class Steadier:
         return sources
 
 
-def _change_of_light(
-    rainy: np.ndarray, past_rainy: np.ndarray, restored: np.ndarray, past_restored: np.ndarray
+def _pull(
+    rainy: np.ndarray,
+    restored: np.ndarray,
+    proposed: np.ndarray,
+    past_rainy: np.ndarray,
+    past_restored: np.ndarray,
+    past_proposed: np.ndarray,
 ) -> np.ndarray:
-    """The smooth change that both the input and the output show: a fade, which must not lag."""
-    height, width = rainy.shape[:2]
-    coarse = -(-width // _LIGHT_CELL), -(-height // _LIGHT_CELL)
-    before, after = (
-        cv2.resize(now - past, coarse, interpolation=cv2.INTER_AREA)
-        for now, past in ((rainy, past_rainy), (restored, past_restored))
+    """What to add to the restored picture, given the previous one moved into its place."""
+    if _is_cut(restored, past_restored):
+        return np.zeros_like(restored)
+    expected = past_restored + _change_of_light(rainy - past_rainy, restored - past_restored)
+    # The scene is the same if the restored pictures agree (the rain moved)
+    # or if the rainy ones do (the network wavered).
+    mismatch = np.minimum(
+        _local_difference(expected, restored), _local_difference(past_rainy, rainy)
     )
-    return cv2.resize(after.clip(np.minimum(before, 0), np.maximum(before, 0)), (width, height))
+    same = np.exp(-np.square(mismatch / _TOLERANCE))
+    reach = np.minimum(_REACH * _local_difference(proposed, past_proposed), _FARTHEST)
+    return _HISTORY * same * np.minimum(np.maximum(expected - restored, -reach), reach)
 
 
-def _thumbnail(picture: np.ndarray) -> np.ndarray:
-    height, width = picture.shape[:2]
+def _is_cut(now: np.ndarray, before: np.ndarray) -> bool:
+    now, before = now[::4, ::4], before[::4, ::4]
+    covariance = np.mean((now - now.mean()) * (before - before.mean()))
+    return bool(covariance < _CUT_BELOW * now.std() * before.std())
+
+
+def _change_of_light(input_change: np.ndarray, output_change: np.ndarray) -> np.ndarray:
+    """The smooth change that both the input and the output show: a fade, which must not lag."""
+    height, width = input_change.shape
+    coarse = -(-width // _LIGHT_CELL), -(-height // _LIGHT_CELL)
+    limit = cv2.resize(input_change, coarse, interpolation=cv2.INTER_AREA)
+    change = cv2.resize(output_change, coarse, interpolation=cv2.INTER_AREA)
+    return cv2.resize(change.clip(np.minimum(limit, 0), np.maximum(limit, 0)), (width, height))
+
+
+def _thumbnail(grey: np.ndarray) -> np.ndarray:
+    height, width = grey.shape
     scale = min(1, _FLOW_SIDE / max(height, width))
     size = max(64, round(width * scale)), max(64, round(height * scale))  # the flow's pyramid
-    grey = cv2.convertScaleAbs(_channel_mean(picture), alpha=255)
-    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.convertScaleAbs(grey, alpha=255), size, interpolation=cv2.INTER_AREA)
 
 
-def _warp(picture: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    return cv2.remap(picture, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def _warp(grey: np.ndarray, sources: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+    return cv2.remap(grey, sources, None, method, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _local_difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return cv2.blur(_channel_mean(cv2.absdiff(a, b)), _NEIGHBOURHOOD)
+    return cv2.blur(cv2.absdiff(a, b), _NEIGHBOURHOOD)
 
 
-def _channel_mean(picture: np.ndarray) -> np.ndarray:
-    return cv2.transform(picture, _CHANNEL_MEAN)
+def _grey(rgb: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)

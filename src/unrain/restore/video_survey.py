@@ -1,6 +1,6 @@
 """The first pass over a clip: decode all of it, and look for rain now and then."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,7 +21,7 @@ class Camera:
     first: av.VideoFrame
     orientation: Orientation
     step: int  # frames from one look to the next
-    looks: list[dict[str, float]] = field(default_factory=list)
+    looks: list[Mapping[str, float]] = field(default_factory=list)
     frame_count: int = 0
     changes_size: bool = False
 
