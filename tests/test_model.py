@@ -162,7 +162,7 @@ def test_the_scale_is_the_one_at_which_the_network_knows_the_streaks(width, side
     model = Model("m", [network])
     model(rainy)
     assert network.shapes[-1] == (side, side)
-    fitted = model.fitted_to([rainy])
+    fitted = model.fitted_to(rainy)
     network.shapes.clear()
     fitted(np.zeros_like(rainy))
     assert network.shapes == [(side, side)]

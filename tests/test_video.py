@@ -30,6 +30,9 @@ class CornerModel:
     def detect(self, rgb):
         return {"drops": 0.0, "streaks": self.probability}
 
+    def fitted_to(self, frame):
+        return self
+
     def correction(self, rgb, kinds):
         assert tuple(kinds) == ("streaks",)
         self.seen.append(rgb)

@@ -103,11 +103,11 @@ class Model:
             return detect(self._detector, rgb)
         return {kind: 1.0 for network in self._networks for kind in network.info.kinds}
 
-    def fitted_to(self, frames: Sequence[np.ndarray]) -> "Model":
-        """This model with its working scales chosen once, on some frames, for a whole clip."""
+    def fitted_to(self, frame: np.ndarray) -> "Model":
+        """This model with its working scales chosen once, on one frame, for a whole clip."""
         fitted = copy.copy(self)
         fitted._scales = [
-            scale or choose_scale(network, frames)
+            scale or choose_scale(network, frame)
             for network, scale in zip(self._networks, self._scales, strict=True)
         ]
         return fitted
@@ -121,7 +121,7 @@ class Model:
         for network, scale in zip(self._networks, self._scales, strict=True):
             if set(network.info.kinds) & set(kinds):
                 so_far = _apply(rgb, total.change, 1) if total else rgb
-                step = correct(network, so_far, scale or choose_scale(network, [so_far]))
+                step = correct(network, so_far, scale or choose_scale(network, so_far))
                 if total:
                     np.add(total.change, step.change, out=total.change)
                 total = total or step

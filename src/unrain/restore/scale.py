@@ -5,7 +5,6 @@ enlarging its output, keeps every detail of the photo where nothing was correcte
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,14 +27,14 @@ class Correction:
     """Where the network saw rain, from 0 to 1, at its working size; if it says."""
 
 
-def choose_scale(network: Network, pictures: Sequence[np.ndarray]) -> float:
-    """The working size over the size of `pictures`: one photo, or some frames of one clip.
+def choose_scale(network: Network, rgb: np.ndarray) -> float:
+    """The working size over the photo's.
 
     Drops cover about the same share of any photo, so their networks have one working size. Streaks
     may be two pixels wide or twenty. A network overlooks those that are too wide for it, and
     reducing a photo too far averages them away, so the size at which it removes most is taken.
     """
-    side, info = min(pictures[0].shape[:2]), network.info
+    side, info = min(rgb.shape[:2]), network.info
     halvings = (0.5**times for times in reversed(range(side.bit_length())))
     scales = [
         s for s in halvings if (info.smallest_side or math.inf) <= side * s <= info.working_side
@@ -43,7 +42,7 @@ def choose_scale(network: Network, pictures: Sequence[np.ndarray]) -> float:
     if len(scales) < 2:
         return min(info.working_side / side, 1)
     span = min(round(_PROBE / scales[0]), side // 2)
-    probes = [probe for picture in pictures for probe in _quadrant_centres(picture, span)]
+    probes = _quadrant_centres(rgb, span)
     removed = [
         np.mean(
             [np.square(_run(network, rescaled(probe, scale))[..., :3]).mean() for probe in probes]

@@ -110,6 +110,8 @@ def _restore_frames(
     copy = writer.copied if writer else set()
     total = sum(cameras[index].frame_count for index in decode)
     steadiers = {index: Steadier() for index in decode}
+    # One scale for a whole clip, or the picture would jump where the choice changes.
+    fitted = {i: model.fitted_to(c.wettest) for i, c in cameras.items() if c.wettest is not None}
     done: Counter[int] = Counter()
 
     def read() -> Generator[tuple[int, av.VideoFrame | av.Packet, np.ndarray | None], None, None]:
@@ -131,7 +133,8 @@ def _restore_frames(
                 later(writer.copy, index, item)
                 continue
             if weights := cameras[index].plan.at(done[index]):
-                parts = (weight * model.correction(rgb, kinds) for kinds, weight in weights.items())
+                correct = fitted[index].correction
+                parts = (weight * correct(rgb, kinds) for kinds, weight in weights.items())
                 correction = strength * steadiers[index](rgb, sum(parts, next(parts)))
             else:
                 steadiers[index].reset()

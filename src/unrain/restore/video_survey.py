@@ -22,6 +22,8 @@ class Camera:
     orientation: Orientation
     step: int  # frames from one look to the next
     looks: list[Mapping[str, float]] = field(default_factory=list)
+    wettest: np.ndarray | None = None  # the frame that the working scale is chosen on
+    wettest_chance: float = -1.0
     frame_count: int = 0
     changes_size: bool = False
 
@@ -54,5 +56,7 @@ def survey(clip: Clip, model: Model) -> dict[int, Camera]:
 
     with read_ahead(pictures_to_look_at()) as pictures:
         for camera, rgb in pictures:
-            camera.looks.append(model.detect(rgb))
+            camera.looks.append(look := dict(model.detect(rgb)))
+            if (chance := look.get("streaks", 0.0)) > camera.wettest_chance:
+                camera.wettest, camera.wettest_chance = rgb, chance
     return dict(sorted(cameras.items()))
