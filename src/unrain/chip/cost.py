@@ -4,7 +4,7 @@ Every operation has hardware of its own. They run one after another, a frame at 
 the tiles or channels of one operation work at once.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -120,8 +120,8 @@ def _cost(usage: Usage, chip: Chip, dac_bits: int, adc_bits: int) -> Cost:
 
 
 def _sum(costs: Iterable[Cost]) -> Cost:
-    totals: list[Counter] = [Counter(), Counter(), Counter()]
+    totals: list[dict[str, float]] = [{}, {}, {}]
     for cost in costs:
         for total, parts in zip(totals, (cost.joules, cost.seconds, cost.mm2), strict=True):
-            total.update(parts)
-    return Cost(*map(dict, totals))
+            total.update({part: total.get(part, 0) + amount for part, amount in parts.items()})
+    return Cost(*totals)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -118,4 +119,4 @@ def _some_frames(path: Path) -> Iterator[Bytes]:
         wanted = spread(range(clip.tracks[camera].packet_count), _CALIBRATION_FILES)
         for number, (_, frame) in enumerate(clip.read([camera])):
             if number in wanted and isinstance(frame, av.VideoFrame):
-                yield frame.to_ndarray(format="rgb24")
+                yield np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)

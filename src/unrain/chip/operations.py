@@ -178,7 +178,7 @@ def _mean(input: Tensor, dim: Any = None, keepdim: bool = False, **other: Any) -
 
 def _max_pool(input: Tensor, kernel_size: Sides, *args: Any, **kwargs: Any) -> Stage:
     def select(volts: Tensor) -> Tensor:
-        return F.max_pool2d(volts, kernel_size, *args, **kwargs)
+        return F.max_pool2d(volts, _pair(kernel_size), *args, **kwargs)
 
     return stages.MaxPool((input,), _pair(kernel_size), select)
 

@@ -72,12 +72,14 @@ def load_chip(chip: Chip | str | Path) -> Chip:
 
 
 def _from_document(document: dict[str, Any]) -> Chip:
+    if not document:
+        raise UsageError("holds no settings")
     base = document.pop("base", "default")
     if base not in list(PRESETS):
         raise UsageError(f"base must be one of {', '.join(PRESETS)}, not {base!r}")
-    changes = {}
+    changes: dict[str, Any] = {}
     for name, entry in document.items():
-        is_section = isinstance(entry, dict)
+        is_section = isinstance(entry, dict) and (entry or name in vars(Chip()))
         changes |= {f"{name}.{k}": v for k, v in entry.items()} if is_section else {name: entry}
     return PRESETS[base].changed(changes)
 

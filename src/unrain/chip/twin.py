@@ -95,7 +95,7 @@ def program(
     """
     chip = load_chip(chip)
     if calibration is None or isinstance(calibration, Mapping):
-        return Twin(network, chip, seed, calibration or {})
+        return Twin(network, chip, seed, dict(calibration or {}))
     batches = [calibration] if isinstance(calibration, Tensor) else list(calibration)
     if not batches or not all(isinstance(batch, Tensor) and batch.numel() for batch in batches):
         raise UsageError("calibration must be a tensor of typical inputs, or several of them")
@@ -110,7 +110,7 @@ class _Run(Tracer):
     ) -> None:
         super().__init__(twin)
         self._twin, self._only, self._counting = twin, only, counting
-        self._checksum = zlib.crc32(x.detach().cpu().float().contiguous().numpy())
+        self._checksum = zlib.crc32(x.detach().cpu().float().contiguous().numpy().data)
         self._noises: dict[str, ReadNoise] = {}
         self._folded: set[str | None] = set()
         self._unconverted: set[str | None] = set()

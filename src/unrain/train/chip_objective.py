@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from unrain.chip.pairs import weight_error, weight_limits
-from unrain.chip.photos import calibrate_on, programmed, spread
+from unrain.chip.photos import calibrate_on, middle, programmed, spread
 from unrain.chip.presets import load_chip
 from unrain.chip.settings import Chip
 from unrain.chip.twin import Twin
@@ -26,7 +26,9 @@ class ChipObjectiveConfig:
     """A preset or a TOML file."""
     validation_seeds: tuple[int, ...] = (1001,)
     """The chips that judge the weights. No step draws its errors from any chip's seed."""
-    validation_pairs: int = 5
+    validation_pairs: int = 7
+    validation_side: int = 288
+    """The simulator is slow beside a step, so it sees only the middles of a few pairs."""
     floor: float = 1.5e-4
 
     def build(self) -> Objective:
@@ -84,6 +86,7 @@ class _OnChip(Net):
 
 class ChipObjective(Objective):
     score_name = "PSNR on chips (studio-range luma, dB)"
+    final_from = 0.85  # earlier weights would win only by luck with the validation chips
 
     def __init__(self, config: ChipObjectiveConfig) -> None:
         super().__init__()
@@ -99,9 +102,12 @@ class ChipObjective(Objective):
 
     def validate(self, network: Net, examples: Sequence[Example]) -> Validation:
         """On the whole simulator: written cells, wires, converters and circuits."""
-        examples = spread(examples, self.config.validation_pairs)
-        photos = [example.rainy for example in examples]
-        ranges = calibrate_on(network, photos, max(len(photo) for photo in photos))
+        side = self.config.validation_side
+        examples = [
+            Example(middle(example.rainy, side), middle(example.clean, side), example.kinds)
+            for example in spread(examples, self.config.validation_pairs)
+        ]
+        ranges = calibrate_on(network, [example.rainy for example in examples], side)
         results = []
         for seed in self.config.validation_seeds:
             twin = programmed(network, ranges, self._chip, seed)
