@@ -1,5 +1,6 @@
 """`unrain synth`: render rain on clean photos."""
 
+import math
 import sys
 import zlib
 from enum import StrEnum
@@ -28,6 +29,10 @@ def synth(
         Rain, typer.Option(help="'mixed' picks one of the others each time.")
     ] = Rain.mixed,
     count: Annotated[int, typer.Option(min=1, help="Pairs to make from each photo.")] = 1,
+    angle: Annotated[
+        float | None,
+        typer.Option(min=-90, max=90, help="Streaks' slant from the vertical, in degrees."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     side: Annotated[
         int, typer.Option(min=1, help="Reduce photos until their shorter side is at most this.")
@@ -50,6 +55,7 @@ def synth(
     names = unique_names([p.relative_to(clean if clean.is_dir() else clean.parent) for p in paths])
     choices = {"drops": [KINDS[:1]], "streaks": [KINDS[1:]], "both": [KINDS]}
     choices["mixed"] = [KINDS[:1], KINDS[1:], KINDS[:1], KINDS[1:], KINDS]
+    slant = None if angle is None else math.radians(angle)
     failed = 0
     with progress_bar() as bar:
         for path, name in bar.track(list(zip(paths, names, strict=True)), description="Rendering"):
@@ -64,7 +70,8 @@ def synth(
                 rng = np.random.default_rng([seed, zlib.crc32(bytes(Path(name))), number])
                 kinds = choices[kind][rng.integers(len(choices[kind]))]
                 writer.write(
-                    f"{name}-{number}" if count > 1 else name, *render_pair(photo, kinds, rng)
+                    f"{name}-{number}" if count > 1 else name,
+                    *render_pair(photo, kinds, rng, angle=slant),
                 )
     print(f"{(len(paths) - failed) * count} pairs in {out}")
     raise typer.Exit(1 if failed else 0)

@@ -45,13 +45,15 @@ class DropStyle:
     """Where the dark rim starts, in radii."""
     field: float
     """How much of the surroundings a drop shows; flat drops show little."""
+    glint: float = 0.0
+    """Brightness, once defocused, of the point where a median drop mirrors a lamp or the sun."""
     night: bool
 
 
 def random_drop_style(rng: np.random.Generator, *, night: bool = False) -> DropStyle:
-    if rng.random() < (0.55 if night else 0.3):  # focused on or near the glass
-        radius, defocus = log_uniform(rng, 2, 10), log_uniform(rng, 0.5, 2.5)
-        coverage = log_uniform(rng, 0.006, 0.35)
+    if rng.random() < (0.45 if night else 0.36):  # focused on or near the glass
+        radius, defocus = log_uniform(rng, 2, 9), log_uniform(rng, 0.4, 2.5)
+        coverage = log_uniform(rng, 0.006, 0.15) if rng.random() < 0.5 else rng.uniform(0.1, 0.45)
     else:
         defocus = log_uniform(rng, 2.5, 26)
         radius = min(max(defocus * log_uniform(rng, 0.4, 2.2), 3), 30)
@@ -66,6 +68,7 @@ def random_drop_style(rng: np.random.Generator, *, night: bool = False) -> DropS
         runs=rng.uniform(0, 0.06) if rng.random() < 0.3 else 0.0,
         rim=rng.uniform(0.6, 1.05),
         field=log_uniform(rng, 0.45, 1.3),
+        glint=log_uniform(rng, 0.015, 0.35) if rng.random() < (0.6 if night else 0.2) else 0.0,
         night=night,
     )
 
@@ -80,9 +83,10 @@ def add_drops(
     scene = scene + np.maximum(scene - 0.9, 0) * np.float32(log_uniform(rng, 0.5, 12))
     layers = [style]
     if rng.random() < 0.35:  # fine spray between the drops
-        spray = replace(style, radius=max(style.radius * 0.35, 1.2), runs=0.0)
+        spray = replace(style, radius=max(style.radius * 0.35, 1.2), runs=0.0, glint=0.0)
         layers.insert(0, replace(spray, coverage=style.coverage * rng.uniform(0.1, 0.5)))
-    shrink = min(1.0, _DRAWN_DEFOCUS / style.defocus)
+    # A glint becomes a crisp image of the aperture, which needs more pixels.
+    shrink = min(1.0, _DRAWN_DEFOCUS * (2.5 if style.glint else 1) / style.defocus)
     rows, columns = max(round(height * shrink), 1), max(round(width * shrink), 1)
     behind = resize(scene, rows, columns, cv2.INTER_AREA)
     light_and_cover = np.zeros((rows, columns, 4), np.float32)
@@ -181,11 +185,27 @@ def _draw_drops(
         light = np.where(flat[:, None], 0.75 * near + 0.25 * light, light)
 
     edge = np.clip((distance - 0.15 * v * rng.uniform(-0.3, 1) - style.rim) / 0.18 + 0.5, 0, 1)
-    passed = (1 - rng.uniform(0.4, 0.95) * edge) * np.exp(rng.normal(-0.05, 0.15, len(drops)))[
+    passed = (1 - rng.uniform(0.45, 1.0) * edge) * np.exp(rng.normal(-0.05, 0.15, len(drops)))[
         index
     ]
     painted = np.column_stack([light * passed[:, None], np.ones_like(cover)])
     light_and_cover[row, column] += cover[:, None] * (painted - light_and_cover[row, column])
+    if style.glint:
+        _add_glints(light_and_cover[..., :3], drops, rng, style, shrink)
+
+
+def _add_glints(
+    light: Floats, drops: Floats, rng: np.random.Generator, style: DropStyle, shrink: float
+) -> None:
+    x, y, half_width, half_height, _ = drops.T
+    disc = math.pi * max(style.defocus * shrink, 1.5) ** 2
+    size = np.minimum(half_width / (style.radius * shrink), 2) ** 2
+    for _ in range(rng.integers(1, 3)):
+        across, down = rng.uniform(-0.6, 0.6, 2)
+        row = (y + down * half_height).astype(int).clip(0, light.shape[0] - 1)
+        column = (x + across * half_width).astype(int).clip(0, light.shape[1] - 1)
+        energy = style.glint * disc * size * np.exp(rng.normal(0, 0.5, len(drops)))
+        light[row, column] += energy[:, None] * tint(rng, 0.2 if style.night else 0.05)
 
 
 def _look_up(picture: Floats, row: Floats, column: Floats) -> Floats:

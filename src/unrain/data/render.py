@@ -19,11 +19,13 @@ def render_pair(
     *,
     vary_scene: bool = False,
     surroundings: Bytes | None = None,
+    angle: float | None = None,
 ) -> tuple[Bytes, Bytes]:
     """Return (rainy, clean), uint8 H×W×3, with the `kinds` of rain: "drops", "streaks" or none.
 
     The clean picture is `photo` itself unless `vary_scene` is set, which may turn it to night or
-    throw it out of focus. `surroundings` is the whole photo, where `photo` is a crop.
+    throw it out of focus. `surroundings` is the whole photo, where `photo` is a crop. `angle`
+    sets the slant of streaks, in radians from the vertical.
     """
     scene = to_linear(photo)
     around = scene if surroundings is None else to_linear(surroundings)
@@ -36,7 +38,7 @@ def render_pair(
         scene = blur(scene, log_uniform(rng, 0.8, 4))
     clean = to_bytes(scene) if vary_scene else photo
     if "streaks" in kinds:
-        scene = add_streaks(scene, rng, random_streak_style(rng))
+        scene = add_streaks(scene, rng, random_streak_style(rng, angle))
     if "drops" in kinds:
         scene = add_drops(scene, rng, drops, around)
     rainy = to_bytes(scene)

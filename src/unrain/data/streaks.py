@@ -34,8 +34,10 @@ class StreakStyle:
     """Share of the scene's light replaced by that of distant rain."""
 
 
-def random_streak_style(rng: np.random.Generator) -> StreakStyle:
-    wind = float(np.clip(rng.normal(0, 0.33), -1.0, 1.0))
+def random_streak_style(rng: np.random.Generator, angle: float | None = None) -> StreakStyle:
+    """`angle` is in radians from the vertical; by default it varies, up to about 57°."""
+    gust = float(np.clip(rng.normal(0, 0.33), -1.0, 1.0))
+    wind = gust if angle is None else angle + gust / 4
     crosswind = 0.35 if rng.random() < 0.12 else 0.03
     jitter = log_uniform(rng, 0.004, 0.07)
     zoom = log_uniform(rng, 0.8, 1.4) if rng.random() < 0.85 else rng.uniform(1.4, 2.6)

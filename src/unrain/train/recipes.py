@@ -1,6 +1,7 @@
 """The named recipes."""
 
 from dataclasses import replace
+from typing import Any
 
 from unrain.data.examples import KINDS
 from unrain.data.tiles import Mix
@@ -36,10 +37,43 @@ _STREAKS = replace(
     mix=Mix(real=0.45, rendered=0.5, dry=0.05, rescaled=0.4),
     budget=Budget(12, "core-minutes"),
 )
+_SETTLED = FidelityConfig(first_floor=FidelityConfig.floor)
+# Small crops teach a fresh network fastest; larger ones then teach it to use its whole view.
+_FURTHER: dict[str, Any] = {
+    "objective": _SETTLED,
+    "optimiser": OptimiserConfig(rate=4e-4, muon_rate=3e-3, weight_decay=0.03),
+    "budget": Budget(60, "core-minutes"),
+    "batch": 10,
+    "crop": 224,
+    "decay": 0.8,
+}
+
+
+def _tuning(recipe: Recipe, model: str) -> Recipe:
+    """Gentle enough to keep what the model knows, with some rendered rain as a reminder."""
+    return replace(
+        recipe,
+        summary=f"Fine-tune `{model}` on your own pairs or dry photos",
+        start=model,
+        objective=_SETTLED,
+        optimiser=OptimiserConfig(rate=2e-4, muon_rate=1.5e-3),
+        mix=Mix(real=0.8, rendered=0.17, dry=0.03, rescaled=0.3),
+        budget=Budget(10, "minutes"),
+        batch=8,
+        crop=160,
+        decay=0.7,
+    )
+
 
 RECIPES: dict[str, Recipe] = {
     "drops": _DROPS,
     "streaks": _STREAKS,
+    "drops-more": replace(_DROPS, start="drops", summary="Train `drops` further", **_FURTHER),
+    "streaks-more": replace(
+        _STREAKS, start="streaks", summary="Train `streaks` further", **_FURTHER
+    ),
+    "tune-drops": _tuning(_DROPS, "drops"),
+    "tune-streaks": _tuning(_STREAKS, "streaks"),
     "joint": replace(_DROPS, summary="One fast network for both kinds of rain", kinds=KINDS),
     "detector": replace(
         _DROPS,
