@@ -22,7 +22,7 @@ from unrain.train.budget import Budget, rate_factor
 from unrain.train.data import TrainingData
 from unrain.train.loop import Run
 from unrain.train.machine import Machine
-from unrain.train.objectives import log_mse
+from unrain.train.objectives import log_mse, log_stain
 from unrain.train.optimisers import OptimiserConfig, orthogonalise
 from unrain.train.recipes import RECIPES
 
@@ -153,6 +153,14 @@ def test_the_schedule_rises_holds_and_ends_at_zero():
 def test_the_loss_is_the_mean_of_each_crops_logarithm():
     errors = torch.tensor([0.1, 0.01]).view(2, 1, 1, 1).expand(2, 3, 4, 4)
     assert float(log_mse(errors, torch.zeros(()), 0)) == pytest.approx(np.log(1e-3))
+
+
+def test_a_stain_is_a_patch_of_wrong_colour_not_a_cast_or_a_shadow():
+    clean = torch.zeros(1, 3, 8, 8)
+    cast, shadow, stain = clean.clone(), clean.clone(), clean.clone()
+    cast[:, 0], shadow[..., :4], stain[:, 0, :4] = 0.3, 0.3, 0.3
+    amounts = [float(log_stain(picture, clean, 1e-9).exp()) for picture in (cast, shadow, stain)]
+    assert amounts == pytest.approx([0, 0, (0.1**2 + 2 * 0.05**2) / 3], abs=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(2, 8, 30), (2, 30, 8)])

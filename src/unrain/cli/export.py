@@ -28,7 +28,7 @@ def export(
         ),
     ] = None,
     weights: Annotated[
-        bool, typer.Option("--weights", help="Also write float16 safetensors beside it.")
+        bool, typer.Option("--weights", help="Store float16, and write safetensors beside it.")
     ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing files.")] = False,
 ) -> None:
@@ -60,7 +60,7 @@ def export(
     if calibrate:
         photos = map(read_rgb, spread(find_photos(calibrate), 32))
         info = replace(info, ranges=calibrate_on(network, photos, info.working_side))
-    difference = export_onnx(network, info, out)
+    difference = export_onnx(network, info, out, half=weights)
     print(f"{out}: within {255 * difference:.2f} of an 8-bit level of torch")
     if sets:
         model = load(out)

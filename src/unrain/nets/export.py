@@ -20,7 +20,8 @@ from unrain.restore.info import ModelInfo
 from unrain.restore.network import OnnxNetwork
 
 _OPSET = 18
-_TOLERANCE = 1 / 255
+_TOLERANCE = 0.25 / 255
+_HALF_TOLERANCE = 2 / 255
 _CHECKED_SIZES = ((1, 1), (67, 131), (256, 192))
 
 
@@ -41,18 +42,20 @@ def with_cost(network: Net, info: ModelInfo) -> ModelInfo:
     return replace(info, parameters=parameters, gmac=round(counter.get_total_flops() / 2e9, 2))
 
 
-def export_onnx(network: Net, info: ModelInfo, path: Path) -> float:
+def export_onnx(network: Net, info: ModelInfo, path: Path, *, half: bool = False) -> float:
     """Write the file only if it agrees with torch; return their largest difference (1 is white)."""
     wrapped = _AnySize(copy.deepcopy(network)).eval()
     model = _trace(wrapped)
-    _store_kernels_as_half(model.graph)
+    if half:
+        _store_kernels_as_half(model.graph)
     _strip_provenance(model)
     helper.set_model_props(model, info.to_metadata())
     with atomic_path(path) as partial:
         partial.write_bytes(model.SerializeToString())
         difference = _largest_difference(wrapped, OnnxNetwork(partial))
+        tolerance = _HALF_TOLERANCE if half else _TOLERANCE
         # Logits are not levels of grey: they range some ten times as far.
-        if not difference <= _TOLERANCE * (1 if "clear" in network.output_names else 10):
+        if not difference <= tolerance * (1 if "clear" in network.output_names else 10):
             raise UnrainError(f"{path}: not written: it differs from torch by {difference:.2g}")
     return difference
 

@@ -85,12 +85,22 @@ def log_mse(output: Tensor, clean: Tensor, floor: float) -> Tensor:
     return (mse + floor).log().mean()
 
 
+def log_stain(output: Tensor, clean: Tensor, floor: float) -> Tensor:
+    """The same for patches of wrong colour, which the eye finds at once and luma does not count."""
+    error = F.avg_pool2d(output - clean, 4)
+    tint = error - error.mean(1, keepdim=True)
+    tint = tint - tint.mean((2, 3), keepdim=True)  # real pairs differ in white balance
+    return (tint.square().mean((1, 2, 3)) + floor).log().mean()
+
+
 @dataclass(frozen=True, kw_only=True)
 class FidelityConfig:
     floor: float = 1.5e-4
     """Mean squared error under which a crop counts as done."""
     first_floor: float = 1e-2
     """The floor at the start. Under a low one, dry crops hold a fresh network at the identity."""
+    stain: float = 0.0
+    """Weight of the loss on patches of wrong colour."""
 
     def build(self) -> Objective:
         return Fidelity(self)
@@ -104,7 +114,10 @@ class Fidelity(Objective):
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
         first, last = self.config.first_floor, self.config.floor
         floor = first * (last / first) ** min(progress / 0.7, 1)
-        return Losses(log_mse(network(batch.rainy), batch.clean, floor))
+        output = network(batch.rainy)
+        terms = {"log_mse": log_mse(output, batch.clean, floor)}
+        terms["stain"] = log_stain(output, batch.clean, floor / 10)
+        return Losses(terms["log_mse"] + self.config.stain * terms["stain"], terms)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,15 +37,15 @@ _STREAKS = replace(
     mix=Mix(real=0.45, rendered=0.5, dry=0.05, rescaled=0.4),
     budget=Budget(12, "core-minutes"),
 )
-_SETTLED = FidelityConfig(first_floor=FidelityConfig.floor)
+_SETTLED = FidelityConfig(floor=1e-4, first_floor=1e-4, stain=0.3)
 # Small crops teach a fresh network fastest; larger ones then teach it to use its whole view.
 _FURTHER: dict[str, Any] = {
     "objective": _SETTLED,
     "optimiser": OptimiserConfig(rate=4e-4, muon_rate=3e-3, weight_decay=0.03),
     "budget": Budget(60, "core-minutes"),
-    "batch": 10,
-    "crop": 224,
-    "decay": 0.8,
+    "batch": 8,
+    "crop": 192,
+    "decay": 0.7,
 }
 
 
