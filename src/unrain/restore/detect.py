@@ -1,12 +1,33 @@
 """Turn the detector's map of evidence into one probability for each kind of rain."""
 
+import cv2
 import numpy as np
 
 from unrain.restore.network import Network, to_planes
 from unrain.restore.scale import rescaled
 
+_WINDOW = (6, 6)  # cells: the size of the crops whose mean logit the detector learned from
+_WET_PART = 0.2  # a picture is as wet as its wettest fifth: rain hardly shows against the sky
+_CLOSER = 2.5  # the most that the second look enlarges the first
+
 
 def detect(detector: Network, rgb: np.ndarray) -> dict[str, float]:
-    small = rescaled(rgb, min(detector.info.working_side / min(rgb.shape[:2]), 1))
-    logits = detector(to_planes(small))[0].mean((1, 2))
-    return dict(zip(detector.info.kinds, (1 / (1 + np.exp(-logits))).tolist(), strict=True))
+    side = min(rgb.shape[:2])
+    overview = min(detector.info.working_side / side, 1)
+    logits = _logits(detector, rescaled(rgb, overview))
+    if overview < 0.6:  # fine streaks vanish from so small a copy, so look closer at the middle
+        closer = min(overview * _CLOSER, 1)
+        span = round(detector.info.working_side / closer)
+        top, left = ((length - span) // 2 for length in rgb.shape[:2])
+        middle = rescaled(rgb[top : top + span, left : left + span], closer)
+        # A part of the picture is weaker evidence than the whole, hence the 1.
+        logits["streaks"] = max(logits["streaks"], _logits(detector, middle)["streaks"] - 1)
+    return {kind: float(1 / (1 + np.exp(-logit))) for kind, logit in logits.items()}
+
+
+def _logits(detector: Network, rgb: np.ndarray) -> dict[str, float]:
+    maps = detector(to_planes(rgb))[0]
+    return {
+        kind: float(np.quantile(cv2.blur(evidence, _WINDOW), 1 - _WET_PART))
+        for kind, evidence in zip(detector.info.kinds, maps, strict=True)
+    }

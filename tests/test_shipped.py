@@ -1,0 +1,113 @@
+"""The shipped weights, on photos that they never trained on."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from PIL import Image
+from skimage import data
+
+import unrain
+from unrain.data.light import to_bytes, to_linear
+from unrain.data.streaks import StreakLayer, StreakStyle, add_streaks
+from unrain.media.photo import read_rgb
+from unrain.metrics import psnr
+from unrain.nets.checkpoint import load_checkpoint
+from unrain.restore.info import DETECTOR, WEIGHTS, shipped_names
+from unrain.restore.network import OnnxNetwork, to_planes
+from unrain.restore.scale import rescaled
+
+WET = Path(__file__).parent.parent / "examples" / "wet.jpg"
+
+
+def with_streaks(photo):
+    layer = StreakLayer(angle=0.2, jitter=0.02, length=35, width=1.5, coverage=0.2, opacity=0.4)
+    style = StreakStyle(layers=(layer,), veil=0)
+    return to_bytes(add_streaks(to_linear(photo), np.random.default_rng(0), style))
+
+
+def gain(output, rainy, clean):
+    return psnr(output, clean) - psnr(rainy, clean)
+
+
+@pytest.fixture(scope="module")
+def auto():
+    return unrain.load()
+
+
+def test_the_readmes_example_comes_out_clear(cli, tmp_path):
+    (tmp_path / "wet.jpg").write_bytes(WET.read_bytes())
+    result = cli("remove", "wet.jpg")
+    assert result.code == 0
+    assert "drops" in result.out + result.err
+    assert gain(read_rgb(tmp_path / "wet_unrain.jpg"), read_rgb(WET), data.rocket()) > 6
+
+
+@pytest.mark.parametrize("kinds", [("drops",), ("streaks",), ("drops", "streaks")])
+def test_auto_names_and_removes_each_kind(auto, kinds):
+    rainy = read_rgb(WET) if "drops" in kinds else data.rocket()
+    rainy = with_streaks(rainy) if "streaks" in kinds else rainy
+    restored = auto.restore(rainy)
+    assert restored.found == kinds
+    assert gain(restored.pixels, rainy, data.rocket()) > 5
+
+
+@pytest.mark.parametrize("photo", [data.rocket, data.grass, data.gravel])
+def test_auto_leaves_a_dry_photo_alone(photo):
+    assert np.array_equal(unrain.remove(photo()), photo())
+
+
+@pytest.mark.parametrize("kind", ["drops", "streaks"])
+def test_a_large_photo_keeps_three_quarters_of_the_gain(auto, kind):
+    small = read_rgb(WET) if kind == "drops" else with_streaks(data.rocket()), data.rocket()
+    large = [rescaled(picture, 4.5) for picture in small]
+    assert gain(auto(large[0]), *large) > 0.75 * gain(auto(small[0]), *small)
+
+
+@pytest.mark.parametrize("name", [DETECTOR, *shipped_names()])
+def test_the_checkpoint_and_the_onnx_file_are_one_network(name):
+    network, info = load_checkpoint(name)
+    exported = OnnxNetwork(WEIGHTS / f"{name}.onnx")
+    assert exported.info == info
+    planes = to_planes(read_rgb(WET)[:141, :203])
+    with torch.no_grad():
+        expected = network.outputs(torch.from_numpy(planes)[None])[0][0].numpy()
+    assert np.abs(exported(planes)[0] - expected).max() < (0.05 if name == DETECTOR else 1 / 255)
+
+
+def test_the_weights_fit_the_wheel_and_name_no_folder():
+    files = [path.read_bytes() for path in WEIGHTS.iterdir()]
+    assert max(map(len, files)) <= 8e6
+    assert sum(map(len, files)) <= 40e6
+    assert not any(b"site-packages" in file or b"src/unrain" in file for file in files)
+
+
+def test_models_lists_every_network_with_its_score(cli):
+    result = cli("models")
+    assert all(name in result.out for name in ("auto", *shipped_names()))
+    assert f"{load_checkpoint('drops')[1].scores['test_a']:.2f}" in result.out
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not an ONNX model"),
+        ((WEIGHTS / "drops.onnx").read_bytes()[:5000], "not an ONNX model"),
+        (Path(onnxruntime.__file__).with_name("datasets").joinpath("sigmoid.onnx"), "unrain made"),
+        (WEIGHTS / "detector.onnx", "cannot remove"),
+        ((WEIGHTS / "drops.onnx").read_bytes().replace(b'"format": 1', b'"format": 9'), "newer"),
+    ],
+    ids=["empty", "cut", "foreign", "detector", "newer"],
+)
+def test_a_bad_model_file_gets_one_line(cli, tmp_path, content, cause):
+    (tmp_path / "m.onnx").write_bytes(
+        content if isinstance(content, bytes) else content.read_bytes()
+    )
+    Image.new("RGB", (8, 8)).save("a.png")
+    result = cli("remove", "a.png", "--model", "m.onnx")
+    assert result.code == 1
+    (line,) = result.err.splitlines()
+    assert "m.onnx" in line
+    assert cause in line
