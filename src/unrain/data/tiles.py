@@ -21,7 +21,7 @@ class Mix:
     dry: float = 0.0
     """The same backgrounds with no rain, to be left alone."""
     rescaled: float = 0.0
-    """Not a share: the chance that a tile is cut at 0.7 to 1.4 times its size."""
+    """Not a share: the chance that a tile is enlarged or reduced."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,9 @@ class TileSource:
             return Example(rainy, clean, pair.kinds)
         number = rng.integers(len(self.photos) + len(self.pairs)) - len(self.photos)
         photo = self.photos[number] if number < 0 else self.pairs[number].clean
-        (background,) = self._cut(rng, photo)
+        (background,) = self._cut(rng, photo, closest=1.8)
+        if rng.random() < 0.15:  # level textures, such as ripples and steps, become upright ones
+            background = np.ascontiguousarray(np.rot90(background))
         kinds = self._pick_kinds(rng) if origin == "rendered" else ()
         around = np.ascontiguousarray(photo[::8, ::8])
         rainy, clean = render_pair(background, kinds, rng, vary_scene=True, surroundings=around)
@@ -53,11 +55,11 @@ class TileSource:
     def _pick_kinds(self, rng: np.random.Generator) -> tuple[str, ...]:
         return self.kinds if rng.random() < 0.2 else (self.kinds[rng.integers(len(self.kinds))],)
 
-    def _cut(self, rng: np.random.Generator, *pictures: Bytes) -> list[Bytes]:
+    def _cut(self, rng: np.random.Generator, *pictures: Bytes, closest: float = 1.4) -> list[Bytes]:
         """The same random square of each picture, mirrored outward if the picture is too small."""
         height, width = pictures[0].shape[:2]
         rescaled = rng.random() < self.mix.rescaled
-        span = round(self.side * log_uniform(rng, 0.7, 1.4)) if rescaled else self.side
+        span = round(self.side * log_uniform(rng, 1 / closest, 1.4)) if rescaled else self.side
         # Overshooting and clamping shows the edges of a picture about as often as its middle.
         top, left = (
             int(np.clip(rng.integers(-span // 4, room + span // 4 + 1), 0, room))
