@@ -12,6 +12,7 @@ from unrain.cli.export import export
 from unrain.cli.models import models
 from unrain.cli.remove import remove
 from unrain.cli.score import score
+from unrain.cli.serve import serve
 from unrain.cli.synth import synth
 from unrain.cli.train import train
 from unrain.errors import UnrainError, UsageError, describe
@@ -24,7 +25,7 @@ def _overview() -> None:
     """Remove raindrops and rain streaks from photos and video."""
 
 
-for command in (remove, score, models, train, experiment, synth, align, export):
+for command in (remove, serve, score, models, train, experiment, synth, align, export):
     app.command()(command)
 app.add_typer(chip.app, name="chip")
 

@@ -1,0 +1,1 @@
+"""The local page: take an upload, call the library, show the result."""
