@@ -275,6 +275,7 @@ def test_no_other_file_is_served_and_no_other_name_is_answered(server):
         folder.mkdir(parents=True, exist_ok=True)
         private = shutil.copy(WET, folder)
         assert status(f"/gradio_api/file={private}") == 403
+    assert status(f"/gradio_api/file=http://127.0.0.1:{server.port}/") == 404
     assert status("/") == 200
     assert status("/", Host="another.example") == 400
 

@@ -1,5 +1,8 @@
 """The shipped weights, on photos that they never trained on."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +78,16 @@ def test_the_checkpoint_and_the_onnx_file_are_one_network(name):
     with torch.no_grad():
         expected = network.outputs(torch.from_numpy(planes)[None])[0][0].numpy()
     assert np.abs(exported(planes)[0] - expected).max() < (0.05 if name == DETECTOR else 1 / 255)
+
+
+def test_removing_needs_no_torch_and_leaves_no_telemetry(tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    kept = {name: value for name, value in os.environ.items() if name in ("PATH", "SYSTEMROOT")}
+    program = "import sys; sys.modules['torch'] = None; from unrain.cli import main; main()"
+    command = [sys.executable, "-c", program, "remove", WET, "-o", tmp_path / "clear.jpg"]
+    subprocess.run(command, env=kept | {"HOME": str(home), "TMPDIR": str(home)}, check=True)
+    assert not list(home.iterdir())
 
 
 def test_the_weights_fit_the_wheel_and_name_no_folder():

@@ -1,6 +1,7 @@
 """Remove raindrops and rain streaks from photos and video."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from unrain.errors import UnrainError, UsageError
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from unrain.restore.one_call import remove
 
 __all__ = ["Model", "UnrainError", "UsageError", "chip", "load", "remove"]
+
+# ONNX Runtime reads this as it is imported; otherwise it keeps a device id and reports its use.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use: `--help` must be quick, and a training server has no ONNX Runtime.
 _HOMES = {"Model": "model", "load": "model", "remove": "one_call"}

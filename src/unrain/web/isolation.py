@@ -33,6 +33,5 @@ def private_folder() -> Iterator[Path]:
             GRADIO_EXAMPLES_CACHE=str(folder),
             GRADIO_ANALYTICS_ENABLED="False",
             OTEL_SDK_DISABLED="true",  # FastAPI would report to a collector named in OTEL_*
-            ORT_DISABLE_TELEMETRY="1",  # ONNX Runtime reads this as it is imported
         )
         yield folder

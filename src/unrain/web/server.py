@@ -1,13 +1,15 @@
 """Serve the page until a signal stops it."""
 
+import re
 import signal
 import socket
 from pathlib import Path
 
 import gradio as gr
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from unrain.web.isolation import HOST
 from unrain.web.jobs import Jobs
@@ -28,11 +30,22 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
+def _without_fetching(app: ASGIApp) -> ASGIApp:
+    """Gradio has routes that fetch an address for a client. The page needs none of them."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        fetches = re.search(r"/proxy=|/file[=/]https?:", scope.get("path", ""), re.IGNORECASE)
+        await (Response(status_code=404) if fetches else app)(scope, receive, send)
+
+    return guarded
+
+
 def serve_page(listener: socket.socket, folder: Path) -> None:
     # Not Gradio's `launch`, which calls its own address through any proxy that the user has set.
     app = FastAPI(openapi_url=None)
     # A site could otherwise point its own name at this address, and read the results.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
+    app.add_middleware(_without_fetching)
     jobs = Jobs(folder)
     gr.mount_gradio_app(
         app,
