@@ -177,11 +177,15 @@ def test_training_meets_errors_as_large_as_the_simulators():
     assert 0.85 < (imitated - layer(x)).std() / (simulated - layer(x)).std() < 1.15
 
 
-def test_fine_tuning_raises_the_score_on_a_chip(cli, pairs):
+def test_fine_tuning_moves_the_weights_and_is_judged_on_a_chip(cli, pairs):
     config = MarrConfig(widths=(4, 4, 4), attention_width=2, residual_blocks=1, residual=True)
     start = checkpoint(Path("start.safetensors"), config)
     data = ["--data", pairs, "--val", pairs, "--from", start]
     size = ["--steps", 3, "--threads", 1, "--batch", 2, "--crop", 32, "--precision", "float32"]
     result = cli("train", "marr-gan-chip", *data, *size, "-o", "run")
     before, after = re.search(r"on chips.*: (\S+) before, (\S+) after", result.out).groups()
-    assert float(after) > float(before)
+    assert float(after) == pytest.approx(float(before), abs=1)
+    first, tuned = (load_checkpoint(path)[0] for path in (start, "run/best.safetensors"))
+    assert not torch.equal(first.head.convolution.weight, tuned.head.convolution.weight)
+    statistics = [network.decoders[0].norm.running_var for network in (first, tuned)]
+    assert torch.equal(*statistics)

@@ -1,5 +1,6 @@
-"""Chip-aware fine-tuning: each step runs on weights as another chip would hold them."""
+"""Chip-aware fine-tuning: learn to give, on any chip, the picture that the first weights gave."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -26,7 +27,7 @@ class ChipObjectiveConfig:
     """A preset or a TOML file."""
     validation_seeds: tuple[int, ...] = (1001,)
     """The chips that judge the weights. No step draws its errors from any chip's seed."""
-    validation_pairs: int = 7
+    validation_pairs: int = 5
     validation_side: int = 288
     """The simulator is slow beside a step, so it sees only the middles of a few pairs."""
     floor: float = 1.5e-4
@@ -75,6 +76,15 @@ class ProgrammingError(TorchFunctionMode):
         return programmed * (wanted / kept)
 
 
+def _overshoot(correction: Tensor, wanted: Tensor) -> Tensor:
+    """Least squares would shrink a noisy correction by its squared cosine with the wanted one.
+
+    That leaves rain behind, so the target is enlarged by as much.
+    """
+    cosine = torch.cosine_similarity(correction.flatten(), wanted.flatten(), 0)
+    return 1 / cosine.square().clamp(min=0.85)
+
+
 class _OnChip(Net):
     def __init__(self, twin: Twin) -> None:
         super().__init__()
@@ -92,13 +102,19 @@ class ChipObjective(Objective):
         super().__init__()
         self.config, self._chip = config, load_chip(config.chip)
 
+    def begin(self, network: Net) -> None:
+        self.teacher = copy.deepcopy(network).eval().requires_grad_(False)
+
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
         network.eval()  # a chip cannot renormalise its errors away with each batch
         # Seeded by the batch, so that a resumed run meets the chips that it would have met.
         seed = int(batch.rainy[..., 0, :].double().sum() * 1e6)
         with ProgrammingError(self._chip, torch.Generator(batch.rainy.device).manual_seed(seed)):
             output = network(batch.rainy)
-        return Losses(log_mse(output, batch.clean, self.config.floor))
+        # Against the clean photo, the rain that is left would drown the chip's far smaller error.
+        wanted = self.teacher(batch.rainy) - batch.rainy
+        target = batch.rainy + _overshoot(output.detach() - batch.rainy, wanted) * wanted
+        return Losses(log_mse(output, target, self.config.floor))
 
     def validate(self, network: Net, examples: Sequence[Example]) -> Validation:
         """On the whole simulator: written cells, wires, converters and circuits."""

@@ -12,8 +12,10 @@ MARR_GAN_CHIP = replace(
     summary="marr-gan, fine-tuned for the errors of the neurram chip",
     start="marr-gan",
     objective=ChipObjectiveConfig(),
-    optimiser=OptimiserConfig(rate=3e-4, muon_rate=1.5e-3, weight_decay=0.02),
+    optimiser=OptimiserConfig(rate=2e-4, muon_rate=1e-3),
     critic_optimiser=None,
     budget=Budget(8, "core-minutes"),
+    batch=4,
+    crop=256,
     average=0.99,
 )

@@ -20,6 +20,7 @@ class Learner(nn.Module):
         self.network = network.train()
         self.averaged = copy.deepcopy(network).eval().requires_grad_(False)
         self.objective = recipe.objective.build()
+        self.objective.begin(network)
         self.to(machine.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._recipe, self._machine = recipe, machine
         bfloat16 = machine.dtype == torch.bfloat16

@@ -47,6 +47,9 @@ class Objective(nn.Module):
         super().__init__()
         self.critic = None
 
+    def begin(self, network: Net) -> None:
+        """Shown the network as it is before the first step, even when a run resumes."""
+
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
         """`progress` goes from 0 to 1 over the run."""
         raise NotImplementedError
