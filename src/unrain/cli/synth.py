@@ -47,15 +47,14 @@ def synth(
     from unrain.data.examples import KINDS, reduced
     from unrain.data.pair_writer import PairWriter
     from unrain.data.pairs import find_photos, unique_names
-    from unrain.data.render import render_pair
+    from unrain.data.render import pick_kinds, render_pair
     from unrain.media.photo import read_rgb
 
     paths = find_photos(clean)
     writer = PairWriter(out, clean)
     names = unique_names([p.relative_to(clean if clean.is_dir() else clean.parent) for p in paths])
-    choices = {"drops": [KINDS[:1]], "streaks": [KINDS[1:]], "both": [KINDS]}
-    choices["mixed"] = [KINDS[:1], KINDS[1:], KINDS[:1], KINDS[1:], KINDS]
     slant = None if angle is None else math.radians(angle)
+    allowed = (kind.value,) if kind in KINDS else KINDS
     failed = 0
     with progress_bar() as bar:
         for path, name in bar.track(list(zip(paths, names, strict=True)), description="Rendering"):
@@ -68,7 +67,7 @@ def synth(
             for number in range(1, count + 1):
                 # Seeded by name, so that adding a photo does not change the others' rain.
                 rng = np.random.default_rng([seed, zlib.crc32(bytes(Path(name))), number])
-                kinds = choices[kind][rng.integers(len(choices[kind]))]
+                kinds = pick_kinds(rng, allowed) if kind == Rain.mixed else allowed
                 writer.write(
                     f"{name}-{number}" if count > 1 else name,
                     *render_pair(photo, kinds, rng, angle=slant),

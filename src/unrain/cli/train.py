@@ -88,9 +88,9 @@ def train(
             )
         train_with_progress(run, recipe, shown=machine.leads)
         if machine.leads:
-            standing = run.standing
+            standing, score = run.standing, run.learner.objective.score_name
             print(
-                f"Validation {run.learner.objective.score_name}: {standing.first_score:.2f} before, "
+                f"Validation {score}: {standing.first_score:.2f} before, "
                 f"{standing.best_score:.2f} after {standing.spent.steps} steps "
                 f"in {standing.spent.minutes:.1f} minutes\nBest weights: {run.folder.best}"
             )

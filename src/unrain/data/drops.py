@@ -22,6 +22,7 @@ from unrain.data.light import (
 )
 
 _PANORAMA = 96  # side of the picture of the surroundings that drops look into
+_SKY = np.array([0.92, 1, 1.12], np.float32)
 _DRAWN_DEFOCUS = 3.5  # softer drops are drawn at a reduced size, where the aperture is this wide
 
 
@@ -106,7 +107,7 @@ def _panorama(scene: Floats, rng: np.random.Generator, night: bool) -> Floats:
     panorama = np.pad(view, ((half // 2, half // 2), (half // 2, half // 2), (0, 0)), "reflect")
     mean = float(view.mean())
     if not night:
-        sky = tint(rng, 0.12) * np.float32([0.92, 1, 1.12]) * mean * log_uniform(rng, 1, 7)
+        sky = tint(rng, 0.12) * _SKY * mean * log_uniform(rng, 1, 7)
         ground = view[-half // 4 :].mean((0, 1)) * log_uniform(rng, 0.4, 2.5)
         level = np.linspace(0, 1, _PANORAMA, dtype=np.float32)[:, None]
         level = level + 0.05 * smooth_noise(rng, _PANORAMA, _PANORAMA, 16)

@@ -13,6 +13,11 @@ from unrain.data.streaks import add_streaks, random_streak_style
 _NIGHT_LEVEL = 0.04  # mean linear light under which a photo counts as taken at night
 
 
+def pick_kinds(rng: np.random.Generator, kinds: tuple[str, ...]) -> tuple[str, ...]:
+    """One of the `kinds` or, one time in five, all of them at once."""
+    return kinds if rng.random() < 0.2 else (kinds[rng.integers(len(kinds))],)
+
+
 def render_pair(
     photo: Bytes,
     kinds: Collection[str],

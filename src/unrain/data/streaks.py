@@ -47,7 +47,7 @@ def random_streak_style(rng: np.random.Generator, angle: float | None = None) ->
         "middle": (0.65, (12, 60), (0.8, 2.2), (0.03, 0.5), (0.12, 0.45)),
         "near": (0.45, (30, 150), (1.0, 4.0), (0.012, 0.15), (0.2, 0.8)),
     }
-    present = [ranges for chance, *ranges in depths.values() if rng.random() < chance]
+    present = [depth[1:] for depth in depths.values() if rng.random() < depth[0]]
     layers = tuple(
         StreakLayer(
             angle=wind + rng.normal(0, crosswind),

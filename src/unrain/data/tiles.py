@@ -8,7 +8,7 @@ import numpy as np
 
 from unrain.data.examples import Example
 from unrain.data.light import Bytes, log_uniform, resize
-from unrain.data.render import render_pair
+from unrain.data.render import pick_kinds, render_pair
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,21 +39,18 @@ class TileSource:
         shares = np.array([self.mix.real if self.pairs else 0, self.mix.rendered, self.mix.dry])
         origin = rng.choice(["real", "rendered", "dry"], p=shares / shares.sum())
         if origin == "real":
-            pair = self.pairs[rng.integers(len(self.pairs))]
+            pair = self.pairs[int(rng.integers(len(self.pairs)))]
             rainy, clean = self._cut(rng, pair.rainy, pair.clean)
             return Example(rainy, clean, pair.kinds)
-        number = rng.integers(len(self.photos) + len(self.pairs)) - len(self.photos)
+        number = int(rng.integers(len(self.photos) + len(self.pairs))) - len(self.photos)
         photo = self.photos[number] if number < 0 else self.pairs[number].clean
         (background,) = self._cut(rng, photo, closest=1.8)
         if rng.random() < 0.15:  # level textures, such as ripples and steps, become upright ones
             background = np.ascontiguousarray(np.rot90(background))
-        kinds = self._pick_kinds(rng) if origin == "rendered" else ()
+        kinds = pick_kinds(rng, self.kinds) if origin == "rendered" else ()
         around = np.ascontiguousarray(photo[::8, ::8])
         rainy, clean = render_pair(background, kinds, rng, vary_scene=True, surroundings=around)
         return Example(rainy, clean, kinds)
-
-    def _pick_kinds(self, rng: np.random.Generator) -> tuple[str, ...]:
-        return self.kinds if rng.random() < 0.2 else (self.kinds[rng.integers(len(self.kinds))],)
 
     def _cut(self, rng: np.random.Generator, *pictures: Bytes, closest: float = 1.4) -> list[Bytes]:
         """The same random square of each picture, mirrored outward if the picture is too small."""
@@ -69,7 +66,7 @@ class TileSource:
         for picture in pictures:
             tile = picture[top : top + span, left : left + span]
             missing = (0, span - tile.shape[0], 0, span - tile.shape[1])
-            tile = cv2.copyMakeBorder(tile, *missing, cv2.BORDER_REFLECT)
+            whole = cv2.copyMakeBorder(tile, *missing, cv2.BORDER_REFLECT)
             method = cv2.INTER_AREA if span > self.side else cv2.INTER_CUBIC
-            tiles.append(resize(tile, self.side, self.side, method))
+            tiles.append(resize(whole, self.side, self.side, method))
         return tiles

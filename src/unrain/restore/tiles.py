@@ -29,7 +29,7 @@ def tiled(run: Callable[[np.ndarray], Floats], picture: np.ndarray) -> Floats:
     return result
 
 
-def _spans(length: int) -> list[tuple[slice, Floats]]:
+def _spans(length: int) -> list[tuple[slice, np.ndarray]]:
     """Slices that cover `length`, each with weights that sum to 1 with its neighbours'."""
     reach = _MARGIN + _FADE // 2
     count = max(math.ceil((length - 2 * reach) / (_TILE - 2 * reach)), 1)

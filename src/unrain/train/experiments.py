@@ -34,8 +34,7 @@ def _both_seeds(recipe: Recipe) -> dict[str, Variant]:
 
 
 _MARR = PAPER_RECIPES["marr-gan"]
-# The losses are what is compared here, so they get more of the run than its quiet end.
-_IDN = _with_objective(PAPER_RECIPES["idn-cgan"], pixels_first=0.5)
+_IDN = PAPER_RECIPES["idn-cgan"]
 
 EXPERIMENTS: dict[str, dict[str, Variant]] = {
     "marr-gan": {

@@ -19,7 +19,8 @@ class OptimiserConfig:
     """Decoupled, on Muon's weights only."""
 
     def build(self, module: nn.Module, *, bfloat16: bool) -> list[torch.optim.Optimizer]:
-        hidden, others = [], []
+        hidden: list[nn.Parameter] = []
+        others: list[nn.Parameter] = []
         for parameter in module.parameters():
             (hidden if self.muon_rate and _is_hidden(parameter) else others).append(parameter)
         adam = torch.optim.Adam(others, self.rate, self.betas, foreach=True)

@@ -60,7 +60,7 @@ _MARR_GAN = Recipe(
     optimiser=_NARROW_OPTIMISER,
     critic_optimiser=_NARROW_CRITIC_OPTIMISER,
     mix=Mix(real=0.85, rendered=0.15, rescaled=0.3),
-    budget=Budget(40, "core-minutes"),
+    budget=Budget(25, "core-minutes"),
     batch=8,
     crop=192,
 )
@@ -72,11 +72,11 @@ _IDN_CGAN = Recipe(
     kinds=("streaks",),
     working_side=2160,
     smallest_side=360,
-    objective=IdnObjectiveConfig(critic_widths=(16, 32, 48, 64), pixels_first=0.9),
+    objective=IdnObjectiveConfig(critic_widths=(16, 32, 48, 64), pixels_first=0.5),
     optimiser=_NARROW_OPTIMISER,
     critic_optimiser=_NARROW_CRITIC_OPTIMISER,
     mix=Mix(),
-    budget=Budget(12, "core-minutes"),
+    budget=Budget(10, "core-minutes"),
     batch=12,
     crop=96,
 )

@@ -1,6 +1,7 @@
 """The first tab: `unrain remove --mask --compare` on the upload."""
 
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
@@ -66,8 +67,10 @@ def remove_tab(upload: gr.File) -> Tab:
             download: gr.update(value=output, interactive=True),
         }
 
-    no_download = {download: gr.update(value=None, interactive=False)}
-    no_clips = {clip: gr.update(value=None, visible=False) for clip in (mask_clip, both_clip)}
+    no_download: dict[Any, Any] = {download: gr.update(value=None, interactive=False)}
+    no_clips: dict[Any, Any] = {
+        clip: gr.update(value=None, visible=False) for clip in (mask_clip, both_clip)
+    }
     no_pictures = {slider: None, mask: gr.update(value=None, visible=True)}
     return Tab(
         name="remove",
