@@ -16,6 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from unrain.errors import UnrainError
 from unrain.media.atomic import atomic_path
 from unrain.nets.base import Net
+from unrain.nets.onnx_shuffles import SHUFFLES
 from unrain.restore.info import ModelInfo
 from unrain.restore.network import OnnxNetwork
 
@@ -72,6 +73,7 @@ def _trace(wrapped: _AnySize) -> onnx.ModelProto:
             input_names=["rainy"],
             output_names=list(wrapped.network.output_names),
             dynamic_shapes=({2: free, 3: free},),
+            custom_translation_table=SHUFFLES,
             opset_version=_OPSET,
             verbose=False,
         )
