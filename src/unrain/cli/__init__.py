@@ -17,7 +17,12 @@ from unrain.cli.synth import synth
 from unrain.cli.train import train
 from unrain.errors import UnrainError, UsageError, describe
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help appears in half the time
+)
 
 
 @app.callback()
