@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import typer
@@ -42,8 +43,8 @@ def export(
         from unrain.nets.export import export_onnx, stamp, with_cost
     from unrain.data.pairs import find_pairs, find_photos
     from unrain.media.photo import read_rgb
+    from unrain.metrics import psnr
     from unrain.restore.model import load
-    from unrain.restore.score import score_pairs
 
     is_run = (checkpoint / "best.safetensors").exists()
     source = checkpoint / "best.safetensors" if is_run else checkpoint
@@ -65,9 +66,10 @@ def export(
     if sets:
         model = load(out)
         for name, pairs in sets.items():
-            psnr = round(score_pairs(pairs, model, "studio").mean.psnr, 2)
-            info = replace(info, scores=info.scores | {name: psnr})
-            print(f"{name}: {psnr} dB in studio-range luma")
+            pictures = (pair.read() for pair in pairs)
+            mean = round(fmean(psnr(model(rainy), clean) for rainy, clean in pictures), 2)
+            info = replace(info, scores=info.scores | {name: mean})
+            print(f"{name}: {mean} dB in studio-range luma")
         stamp(out, info)
     if weights:
         save_checkpoint(halved, network, info, half=True)
