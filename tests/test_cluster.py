@@ -17,27 +17,30 @@ from unrain.restore.records import JOURNAL_NAME
 distributed = pytest.importorskip("distributed")
 
 
-@dataclass(frozen=True)
-class CrashingModel:
-    """Halves a photo, but ends its process without warning the first time it meets grey 60."""
+def crashing_model(crash_mark):
+    # A local class travels by value; workers could not import this module.
+    @dataclass(frozen=True)
+    class CrashingModel:
+        """Halves a photo, but ends its process without warning the first time it meets grey 60."""
 
-    crash_mark: Path
-    detects = False
-    fingerprint = "crashing"
+        crash_mark: Path
+        detects = False
+        fingerprint = "crashing"
 
-    def __call__(self, threads):
-        return self
+        def __call__(self, threads):
+            return self
 
-    def restore(self, rgb, *, strength, mask):
-        if rgb[0, 0, 0] == 60 and not self.crash_mark.exists():
-            self.crash_mark.touch()
-            os._exit(9)
-        return SimpleNamespace(pixels=rgb // 2, found=("drops",), mask=None)
+        def restore(self, rgb, *, strength, mask):
+            if rgb[0, 0, 0] == 60 and not self.crash_mark.exists():
+                self.crash_mark.touch()
+                os._exit(9)
+            return SimpleNamespace(pixels=rgb // 2, found=("drops",), mask=None)
+
+    return CrashingModel(crash_mark)
 
 
 @pytest.fixture
-def scheduler(monkeypatch, pytestconfig):
-    monkeypatch.syspath_prepend(pytestconfig.rootpath)  # so that workers can import this module
+def scheduler():
     with distributed.LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -53,7 +56,7 @@ def test_a_killed_worker_costs_no_file(tmp_path, scheduler):
     for grey in greys:
         write_rgb(source / f"{grey}.png", np.full((4, 4, 3), grey, np.uint8))
     (source / "empty.png").touch()
-    settings = Settings(load_model=CrashingModel(tmp_path / "crashed"))
+    settings = Settings(load_model=crashing_model(tmp_path / "crashed"))
 
     def statuses():
         outcomes = run_batch(plan_batch([source], str(out)), settings, scheduler=scheduler)

@@ -57,7 +57,7 @@ def test_auto_names_and_removes_each_kind(auto, kinds):
     assert gain(restored.pixels, rainy, data.rocket()) > 5
 
 
-@pytest.mark.parametrize("photo", [data.rocket, data.grass, data.gravel])
+@pytest.mark.parametrize("photo", [data.rocket, data.astronaut, data.coffee, data.brick])
 def test_auto_leaves_a_dry_photo_alone(photo):
     assert np.array_equal(unrain.remove(photo()), photo())
 
@@ -124,3 +124,15 @@ def test_a_bad_model_file_gets_one_line(cli, tmp_path, content, cause):
     (line,) = result.err.splitlines()
     assert "m.onnx" in line
     assert cause in line
+
+
+@pytest.mark.parametrize("name", ["auto", *shipped_names()])
+def test_every_model_takes_any_size_and_depth(name):
+    model = unrain.load(name)
+    for size in [(1, 1), (1, 4), (4, 1), (3, 3), (33, 2), (2, 700)]:
+        for dtype in (np.uint8, np.uint16):
+            picture = np.full((*size, 3), np.iinfo(dtype).max // 2, dtype)
+            restored = model.restore(picture, mask=True)
+            assert (restored.pixels.shape, restored.pixels.dtype) == (picture.shape, dtype)
+            assert restored.mask.shape == size
+            assert np.abs(restored.pixels / picture - 1).max() < 0.6
