@@ -70,7 +70,8 @@ def same(first, second):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_a_run_learns_and_leaves_weights_log_and_samples(data, tmp_path, dtype):
-    standing = Run(TINY, data, tmp_path, replace(CPU, dtype=dtype)).train()
+    recipe = replace(TINY, budget=Budget(80, "steps"))
+    standing = Run(recipe, data, tmp_path, replace(CPU, dtype=dtype)).train()
     assert standing.best_score > standing.first_score + 3
     assert max(line.get("validation", 0) for line in log_of(tmp_path)) == standing.best_score
     assert len(list((tmp_path / "samples").iterdir())) == 11
