@@ -8,7 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from onnxscript import opset18 as op
+from onnxscript import opset18
+
+op: Any = opset18  # its annotations cannot follow a value from one operator to the next
 
 
 def _reshape(x: Any, *sides: Any) -> Any:
