@@ -52,9 +52,17 @@ class DropStyle:
 
 
 def random_drop_style(rng: np.random.Generator, *, night: bool = False) -> DropStyle:
-    if rng.random() < (0.45 if night else 0.36):  # focused on or near the glass
+    glint = log_uniform(rng, 0.015, 0.35) if rng.random() < (0.5 if night else 0.2) else 0.0
+    focus = rng.random()
+    if focus < 0.33:  # on or near the glass
         radius, defocus = log_uniform(rng, 2, 9), log_uniform(rng, 0.4, 2.5)
         coverage = log_uniform(rng, 0.006, 0.15) if rng.random() < 0.5 else rng.uniform(0.1, 0.45)
+    elif night and focus < 0.65:  # small drops, seen only as discs of lamplight
+        defocus, glint = log_uniform(rng, 3.5, 14), log_uniform(rng, 0.04, 0.5)
+        radius, coverage = defocus * rng.uniform(0.3, 0.8), log_uniform(rng, 0.005, 0.08)
+    elif focus < 0.4:  # a windscreen, just wiped
+        radius, defocus = log_uniform(rng, 3, 10), log_uniform(rng, 1, 4)
+        coverage = log_uniform(rng, 0.003, 0.03)
     else:
         defocus = log_uniform(rng, 2.5, 26)
         radius = min(max(defocus * log_uniform(rng, 0.4, 2.2), 3), 30)
@@ -69,7 +77,7 @@ def random_drop_style(rng: np.random.Generator, *, night: bool = False) -> DropS
         runs=rng.uniform(0, 0.06) if rng.random() < 0.3 else 0.0,
         rim=rng.uniform(0.6, 1.05),
         field=log_uniform(rng, 0.45, 1.3),
-        glint=log_uniform(rng, 0.015, 0.35) if rng.random() < (0.6 if night else 0.2) else 0.0,
+        glint=glint,
         night=night,
     )
 
@@ -96,7 +104,11 @@ def add_drops(
     aperture = _aperture(rng, style.defocus * shrink)
     spread = resize(cv2.filter2D(light_and_cover, -1, aperture), height, width, cv2.INTER_CUBIC)
     cover = three_channels(np.clip(spread[..., 3], 0, 1))
-    return (1 - cover) * scene + cv2.cvtColor(spread, cv2.COLOR_RGBA2RGB)
+    light = cv2.cvtColor(spread, cv2.COLOR_RGBA2RGB)
+    if style.glint and rng.random() < 0.5:  # diffraction mottles the discs of a small lamp
+        mottle = rng.uniform(0, 0.25) * smooth_noise(rng, height, width, rng.uniform(1.5, 3))
+        light = light * three_channels(np.exp(mottle))
+    return (1 - cover) * scene + light
 
 
 def _panorama(scene: Floats, rng: np.random.Generator, night: bool) -> Floats:
@@ -215,13 +227,14 @@ def _look_up(picture: Floats, row: Floats, column: Floats) -> Floats:
 
 
 def _aperture(rng: np.random.Generator, radius: float) -> Floats:
-    """The blur circle: round or cut by blades, sometimes with a brighter edge."""
+    """The blur circle: round, oval or cut by blades, sometimes with a brighter edge."""
     reach = math.ceil(radius + 0.5)
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
-    distance = np.hypot(x, y)
+    narrower, flatter = np.maximum(rng.normal(1, 0.2, 2), 1)
+    distance = np.hypot(x * narrower, y * flatter)
     if rng.random() < 0.3:
         sector = 2 * math.pi / rng.integers(5, 9)
         distance *= np.cos((np.arctan2(y, x) + rng.uniform(0, sector)) % sector - sector / 2) * 1.08
     weight = np.clip(radius + 0.5 - distance, 0, 1)
-    weight *= 1 + rng.uniform(-0.5, 0.7) * np.minimum(distance / radius, 1) ** 2
+    weight *= 1 + rng.uniform(-0.5, 1.0) * np.minimum(distance / radius, 1) ** 3
     return (weight / weight.sum()).astype(np.float32)

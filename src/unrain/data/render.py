@@ -40,7 +40,8 @@ def render_pair(
         scene = around = to_night(scene, rng)
         night = True
     drops = random_drop_style(rng, night=night)
-    if vary_scene and drops.defocus < 2 and rng.random() < 0.5:  # the glass is in focus instead
+    glass_in_focus = drops.defocus < 2 and rng.random() < (0.15 if "streaks" in kinds else 0.5)
+    if vary_scene and glass_in_focus:
         scene = blur(scene, log_uniform(rng, 0.8, 4))
     clean = to_bytes(scene) if vary_scene else photo
     if "streaks" in kinds:

@@ -35,19 +35,23 @@ class StreakStyle:
 
 
 def random_streak_style(rng: np.random.Generator, angle: float | None = None) -> StreakStyle:
-    """`angle` is in radians from the vertical; by default it varies, up to about 57°."""
+    """`angle` is in radians from the vertical; by default it varies, up to about 70°."""
     gust = float(np.clip(rng.normal(0, 0.33), -1.0, 1.0))
+    gust = rng.uniform(-1.22, 1.22) if rng.random() < 0.1 else gust
     wind = gust if angle is None else angle + gust / 4
     crosswind = 0.35 if rng.random() < 0.12 else 0.03
     jitter = log_uniform(rng, 0.004, 0.07)
-    zoom = log_uniform(rng, 0.8, 1.4) if rng.random() < 0.85 else rng.uniform(1.4, 2.6)
+    zoom = log_uniform(rng, 0.7, 1.4) if rng.random() < 0.85 else rng.uniform(1.4, 2.6)
     strength = log_uniform(rng, 0.6, 2.0)
     depths = {  # chance, length, width, coverage, opacity
-        "far": (0.55, (6, 30), (0.7, 1.4), (0.15, 1.5), (0.06, 0.2)),
-        "middle": (0.65, (12, 60), (0.8, 2.2), (0.03, 0.5), (0.12, 0.45)),
-        "near": (0.45, (30, 150), (1.0, 4.0), (0.012, 0.15), (0.2, 0.8)),
+        "far": (0.45, (6, 30), (0.7, 1.4), (0.15, 1.5), (0.06, 0.2)),
+        "middle": (0.6, (10, 60), (0.7, 2.2), (0.03, 0.5), (0.12, 0.45)),
+        "near": (0.4, (22, 150), (1.0, 4.0), (0.012, 0.2), (0.2, 0.8)),
+        "frozen": (0.08, (5, 18), (1.2, 3.5), (0.02, 0.3), (0.2, 0.7)),  # by a fast shutter
+        "blurred": (0.08, (40, 160), (5.0, 12.0), (0.01, 0.1), (0.1, 0.35)),  # close to the lens
     }
     present = [depth[1:] for depth in depths.values() if rng.random() < depth[0]]
+    present = present or [depths["middle" if rng.random() < 0.5 else "near"][1:]]
     layers = tuple(
         StreakLayer(
             angle=wind + rng.normal(0, crosswind),
@@ -57,7 +61,7 @@ def random_streak_style(rng: np.random.Generator, angle: float | None = None) ->
             coverage=log_uniform(rng, *coverage),
             opacity=min(strength * log_uniform(rng, *opacity), 0.95),
         )
-        for length, width, coverage, opacity in present or [depths["near"][1:]]
+        for length, width, coverage, opacity in present
     )
     # Only heavy rain veils the scene, so a network has a visible reason for changing the tone.
     heaviness = min(sum(layer.coverage * layer.opacity for layer in layers), 0.15)

@@ -44,7 +44,7 @@ class TileSource:
             return Example(rainy, clean, pair.kinds)
         number = int(rng.integers(len(self.photos) + len(self.pairs))) - len(self.photos)
         photo = self.photos[number] if number < 0 else self.pairs[number].clean
-        (background,) = self._cut(rng, photo, closest=1.8)
+        (background,) = self._cut(rng, photo, zoom=1.7)
         if rng.random() < 0.15:  # level textures, such as ripples and steps, become upright ones
             background = np.ascontiguousarray(np.rot90(background))
         kinds = pick_kinds(rng, self.kinds) if origin == "rendered" else ()
@@ -52,11 +52,11 @@ class TileSource:
         rainy, clean = render_pair(background, kinds, rng, vary_scene=True, surroundings=around)
         return Example(rainy, clean, kinds)
 
-    def _cut(self, rng: np.random.Generator, *pictures: Bytes, closest: float = 1.4) -> list[Bytes]:
+    def _cut(self, rng: np.random.Generator, *pictures: Bytes, zoom: float = 1.4) -> list[Bytes]:
         """The same random square of each picture, mirrored outward if the picture is too small."""
         height, width = pictures[0].shape[:2]
         rescaled = rng.random() < self.mix.rescaled
-        span = round(self.side * log_uniform(rng, 1 / closest, 1.4)) if rescaled else self.side
+        span = round(self.side * log_uniform(rng, 1 / zoom, zoom)) if rescaled else self.side
         # Overshooting and clamping shows the edges of a picture about as often as its middle.
         top, left = (
             int(np.clip(rng.integers(-span // 4, room + span // 4 + 1), 0, room))
