@@ -13,14 +13,13 @@ from PIL import Image
 from skimage import data
 
 import unrain
-from unrain.data.light import to_bytes, to_linear
+from unrain.data.light import rescaled, to_bytes, to_linear
 from unrain.data.streaks import StreakLayer, StreakStyle, add_streaks
 from unrain.media.photo import read_rgb
 from unrain.metrics import psnr
 from unrain.nets.checkpoint import load_checkpoint
 from unrain.restore.info import DETECTOR, WEIGHTS, shipped_names
 from unrain.restore.network import OnnxNetwork, to_planes
-from unrain.restore.scale import rescaled
 
 WET = Path(__file__).parent.parent / "examples" / "wet.jpg"
 

@@ -10,8 +10,7 @@ from torch import Tensor
 from unrain.chip.calibration import Calibration, calibrate
 from unrain.chip.settings import Chip
 from unrain.chip.twin import Twin
-from unrain.data.examples import reduced
-from unrain.data.light import Bytes
+from unrain.data.light import Bytes, reduced
 from unrain.nets.base import Net
 
 T = TypeVar("T")

@@ -14,8 +14,7 @@ from unrain.chip import plots
 from unrain.chip.cost import YAO_CORE_MM2, YAO_CORE_PJ, yao_core
 from unrain.chip.presets import as_toml
 from unrain.chip.study import CAUSE_PAIRS, LAYER_CROP, Study, mean_and_spread
-from unrain.data.examples import reduced
-from unrain.data.light import Bytes
+from unrain.data.light import Bytes, reduced
 
 _WORST_LAYERS = 12
 _SHOWN_SIDE = 720

@@ -13,8 +13,7 @@ from unrain.chip.presets import CAUSES, only
 from unrain.chip.settings import Chip
 from unrain.chip.twin import Twin
 from unrain.chip.usage import CIRCUIT, CROSSBAR, Ledger
-from unrain.data.examples import reduced
-from unrain.data.light import Bytes
+from unrain.data.light import Bytes, reduced
 from unrain.metrics import psnr, ssim
 
 Pictures = tuple[Bytes, Bytes]

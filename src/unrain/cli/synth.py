@@ -44,7 +44,8 @@ def synth(
     """
     import numpy as np
 
-    from unrain.data.examples import KINDS, reduced
+    from unrain.data.examples import KINDS
+    from unrain.data.light import reduced
     from unrain.data.pair_writer import PairWriter
     from unrain.data.pairs import find_photos, unique_names
     from unrain.data.render import pick_kinds, render_pair

@@ -1,4 +1,4 @@
-"""Things that could be taken for rain, drawn into a dry photo so that networks learn to keep them."""
+"""Things that could be taken for rain, drawn into a dry photo for networks to leave alone."""
 
 import string
 

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
-
-from unrain.data.light import Bytes, resize
+from unrain.data.light import Bytes, reduced
 from unrain.data.pairs import find_pairs, find_photos
 from unrain.media.photo import read_rgb
 
@@ -19,15 +17,6 @@ class Example:
     clean: Bytes
     kinds: tuple[str, ...]
     """The rain in it; none if it is dry."""
-
-
-def reduced(photo: Bytes, side: int) -> Bytes:
-    """`photo` with its shorter side at most `side`."""
-    height, width = photo.shape[:2]
-    factor = side / min(height, width)
-    if factor >= 1:
-        return photo
-    return resize(photo, round(height * factor), round(width * factor), cv2.INTER_AREA)
 
 
 def read_pairs(sets: Sequence[str], kinds: tuple[str, ...], side: int) -> list[Example]:

@@ -43,6 +43,18 @@ def resize(picture: NDArray, height: int, width: int, method: int = cv2.INTER_LI
     return cv2.resize(picture, (width, height), interpolation=method)
 
 
+def rescaled(rgb: NDArray, scale: float) -> NDArray:
+    height, width = (max(round(side * scale), 1) for side in rgb.shape[:2])
+    if (height, width) == rgb.shape[:2]:
+        return rgb
+    return resize(rgb, height, width, cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+
+
+def reduced(photo: NDArray, side: int) -> NDArray:
+    """`photo` with its shorter side at most `side`."""
+    return rescaled(photo, min(side / min(photo.shape[:2]), 1))
+
+
 def blur(picture: NDArray, sigma: float) -> NDArray:
     return cv2.GaussianBlur(picture, (0, 0), sigma)
 

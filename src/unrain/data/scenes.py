@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unrain.data.examples import reduced
-from unrain.data.light import Bytes, Floats, resize
+from unrain.data.light import Bytes, Floats, reduced, resize
 from unrain.errors import UsageError
 
 _HELD_SHARE = 0.15

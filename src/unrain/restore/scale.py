@@ -11,7 +11,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from unrain.data.light import Floats, resize
+from unrain.data.light import Floats, rescaled, resize
 from unrain.restore.network import Network, to_planes
 from unrain.restore.tiles import tiled
 
@@ -66,13 +66,6 @@ def correct(network: Network, rgb: np.ndarray, scale: float) -> Correction:
     if working is not rgb:
         change = resize(change, height, width, cv2.INTER_CUBIC if scale < 1 else cv2.INTER_AREA)
     return Correction(change, layers[..., 3] if layers.shape[2] > 3 else None)
-
-
-def rescaled(rgb: np.ndarray, scale: float) -> np.ndarray:
-    height, width = (max(round(side * scale), 1) for side in rgb.shape[:2])
-    if (height, width) == rgb.shape[:2]:
-        return rgb
-    return resize(rgb, height, width, cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
 def _run(network: Network, rgb: np.ndarray) -> Floats:
