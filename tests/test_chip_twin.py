@@ -69,7 +69,9 @@ def relative_error(network, chip, x, seed=0):
 
 
 NETWORKS = {
-    "fast": lambda: build(FastConfig(widths=(16, 16), down_blocks=(1, 1), up_blocks=(1,))),
+    "fast": lambda: build(
+        FastConfig(widths=(16, 16), down_blocks=(1, 1), up_blocks=(1,), gated=True)
+    ),
     "marr-gan": lambda: build(
         MarrConfig(widths=(8, 8, 16), attention_width=4, residual_blocks=1, fold=2, residual=True)
     ),

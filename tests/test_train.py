@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from unrain.data.examples import Example
 from unrain.data.pair_writer import PairWriter
 from unrain.data.tiles import Mix, TileSource
 from unrain.errors import UnrainError, UsageError
-from unrain.nets.checkpoint import load_checkpoint, read_tensors
+from unrain.nets.checkpoint import load_checkpoint, read_tensors, write_tensors
 from unrain.nets.detector import DetectorConfig
 from unrain.nets.fast import FastConfig
 from unrain.train.batches import Batches
@@ -131,6 +132,52 @@ def test_fine_tuning_starts_from_the_weights_and_keeps_their_history(data, tmp_p
     _, info = load_checkpoint(tmp_path / "second/best.safetensors")
     assert len(info.runs) == 2
     assert str(tmp_path) not in json.dumps(info.runs)
+
+
+def test_a_grown_network_starts_as_the_small_one_and_learns_to_use_its_new_parts(data, tmp_path):
+    small = Run(TINY, data, tmp_path / "small", CPU).train()
+    larger = FastConfig(widths=(16, 4), down_blocks=(1, 2), up_blocks=(2,), gated=True)
+    start = str(tmp_path / "small/best.safetensors")
+    run = Run(replace(TINY, start=start, grow=True, network=larger), data, tmp_path / "large", CPU)
+    network = run.learner.network
+    assert network.config == replace(larger, widths=(16, 8))
+    added = [network.head.weight[:, 8:], network.encoders[1][1].second.weight]
+    assert not any(weights.any() for weights in added)
+    assert run.train().first_score == pytest.approx(small.best_score, abs=0.01)
+    assert all(weights.any() for weights in added)
+
+
+def test_files_from_before_the_gates_open_and_resume(data, tmp_path):
+    run = Run(TINY, data, tmp_path, CPU)
+    with pytest.raises(KeyboardInterrupt):
+        run.train(lambda progress: progress > 0.42 and signal.raise_signal(signal.SIGINT))
+    for path in tmp_path.glob("*.safetensors"):
+        tensors, metadata = read_tensors(path)
+        ((key, text),) = metadata.items()
+        older = text.replace(', "gated": false', "").replace(', "grow": false', "")
+        assert older != text
+        write_tensors(path, tensors, {key: older})
+    assert load_checkpoint(tmp_path / "best.safetensors")[0].config == TINY.network
+    assert Run(TINY, data, tmp_path, CPU).train().spent.steps == 40
+
+
+def test_fine_tuning_resumes_after_its_starting_network_was_replaced(data, tmp_path):
+    def ship(network):
+        recipe = replace(TINY, network=network, budget=Budget(1, "steps"))
+        Run(recipe, data, tmp_path / str(network.gated), CPU).train()
+        shutil.copy(tmp_path / str(network.gated) / "best.safetensors", tmp_path / "shipped")
+
+    ship(TINY.network)
+    tune = replace(TINY, start=str(tmp_path / "shipped"))
+    Run(tune, data, tmp_path / "whole", CPU).train()
+    with pytest.raises(KeyboardInterrupt):
+        Run(tune, data, tmp_path / "broken", CPU).train(
+            lambda progress: progress > 0.42 and signal.raise_signal(signal.SIGINT)
+        )
+    ship(replace(TINY.network, gated=True))
+    Run(tune, data, tmp_path / "broken", CPU).train()
+    assert same(state_of(tmp_path / "whole"), state_of(tmp_path / "broken"))
+    assert len(load_checkpoint(tmp_path / "broken/best.safetensors")[1].runs) == 2
 
 
 def test_the_detector_learns_to_tell_wet_from_dry(data, tmp_path):

@@ -1,13 +1,14 @@
 """Our fast network: a U-Net that never works at full resolution.
 
-It uses only convolutions, ReLU, sums and nearest-neighbour enlargement between its ends, because
-ONNX Runtime fuses those and keeps them in its blocked layout. Nothing is pooled over the whole
-picture, so a tile with enough margin gives the same result as the whole.
+It uses only convolutions, ReLU, sigmoid gates, sums and nearest-neighbour enlargement between its
+ends, because ONNX Runtime fuses those and keeps them in its blocked layout. Nothing is pooled over
+the whole picture, so a tile with enough margin gives the same result as the whole.
 """
 
 from dataclasses import dataclass
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -22,20 +23,20 @@ class FastConfig:
     """Residual blocks at each level on the way down."""
     up_blocks: tuple[int, ...] = (1, 1, 1, 1)
     """Residual blocks at each level but the last on the way up."""
+    gated: bool = False
+    """Whether each block decides, for every place and channel, how much of its result to add."""
 
 
 class ResidualBlock(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, gated: bool) -> None:
         super().__init__()
         self.first = nn.Conv2d(width, width, 3, padding=1)
         self.second = nn.Conv2d(width, width, 3, padding=1)
+        self.gate = nn.Conv2d(width, width, 1) if gated else None
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(F.relu(self.first(x), inplace=True))
-
-
-def _blocks(width: int, count: int) -> nn.Sequential:
-    return nn.Sequential(*(ResidualBlock(width) for _ in range(count)))
+        change = self.second(F.relu(self.first(x), inplace=True))
+        return x + (change * torch.sigmoid(2 * self.gate(x)) if self.gate else change)
 
 
 class FastNet(Net):
@@ -43,12 +44,16 @@ class FastNet(Net):
         super().__init__()
         self.config = config
         widths = config.widths
+
+        def blocks(width: int, count: int) -> nn.Sequential:
+            return nn.Sequential(*(ResidualBlock(width, config.gated) for _ in range(count)))
+
         self.multiple = 2 ** len(widths)
         self.stem = nn.Conv2d(12, widths[0], 3, padding=1)
-        self.encoders = nn.ModuleList(map(_blocks, widths, config.down_blocks))
+        self.encoders = nn.ModuleList(map(blocks, widths, config.down_blocks))
         self.downs = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.ups = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
-        self.decoders = nn.ModuleList(map(_blocks, widths, config.up_blocks))
+        self.decoders = nn.ModuleList(map(blocks, widths, config.up_blocks))
         self.head = nn.Conv2d(widths[0], 14, 3, padding=1)
         for convolution in (self.stem, *self.downs, *self.ups):
             # The default would shrink the signal at each level, muting the coarse ones.
@@ -69,6 +74,33 @@ class FastNet(Net):
         # Planar from here: sums over a dozen interleaved channels do not vectorise.
         head = self.head(x).contiguous().float()
         return F.pixel_shuffle(_apply_head(pixels, head), 2)
+
+
+@torch.no_grad()
+def grown(network: FastNet, config: FastConfig) -> FastNet:
+    """A network at least as wide and deep as both, whose output starts out as that of `network`.
+
+    A small network learns the first decibels sooner. What is added feeds it through zeros.
+    """
+    was = network.config
+    larger = FastNet(
+        FastConfig(
+            widths=tuple(map(max, was.widths, config.widths)),
+            down_blocks=tuple(map(max, was.down_blocks, config.down_blocks)),
+            up_blocks=tuple(map(max, was.up_blocks, config.up_blocks)),
+            gated=was.gated or config.gated,
+        )
+    )
+    learned = network.state_dict()
+    for name, new in larger.state_dict().items():
+        if name in learned:
+            half_open = config.gated and not was.gated and ".second." in name
+            old = learned[name] * (2 if half_open else 1)
+            new[: len(old)] = 0
+            new[tuple(map(slice, old.shape))] = old
+        elif ".second." in name or ".gate." in name:
+            new.zero_()
+    return larger
 
 
 def _apply_head(pixels: Tensor, head: Tensor) -> Tensor:

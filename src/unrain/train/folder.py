@@ -17,6 +17,7 @@ from unrain.nets.checkpoint import read_tensors, write_tensors
 from unrain.restore.info import FORMAT_VERSION
 from unrain.train.budget import Spent
 
+BEST = "best.safetensors"
 _STATE_KEY = "unrain-run"
 _SAMPLE_WIDTH = 1500
 
@@ -32,11 +33,18 @@ class Standing:
     """Whether the best weights have been trained on the objective's final losses."""
 
 
+def _unchanged(was: Any, now: Any) -> bool:
+    """Settings that a later release added do not count."""
+    if isinstance(was, dict) and isinstance(now, dict):
+        return all(_unchanged(value, now.get(key)) for key, value in was.items())
+    return bool(was == now)
+
+
 class RunFolder:
     def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
         """`settings` are all that must be equal for a stored run to be this run."""
         self.path = path
-        self.best = path / "best.safetensors"
+        self.best = path / BEST
         self._state = path / "state.safetensors"
         self._log = path / "metrics.jsonl"
         self._settings = json.loads(json.dumps(settings))
@@ -52,7 +60,8 @@ class RunFolder:
         stored = json.loads(metadata[_STATE_KEY])
         if stored["format"] > FORMAT_VERSION:
             raise UnrainError(f"{self._state}: made by a newer unrain; upgrade to resume it")
-        changed = [key for key, was in stored["settings"].items() if self._settings.get(key) != was]
+        settings = stored["settings"].items()
+        changed = [key for key, was in settings if not _unchanged(was, self._settings.get(key))]
         if changed:
             raise UsageError(
                 f"{self.path}: holds a run with another {', '.join(changed)}; "

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,12 +16,14 @@ from torch import Tensor
 from unrain.data.tiles import TileSource
 from unrain.errors import UnrainError, UsageError
 from unrain.nets.architectures import architecture_of, build
+from unrain.nets.base import Net
 from unrain.nets.checkpoint import load_checkpoint, save_checkpoint
+from unrain.nets.fast import FastNet, grown
 from unrain.restore.info import ModelInfo
 from unrain.train.batches import Batches
 from unrain.train.budget import Stopwatch
 from unrain.train.data import TrainingData
-from unrain.train.folder import RunFolder, Standing
+from unrain.train.folder import BEST, RunFolder, Standing
 from unrain.train.learner import Learner
 from unrain.train.machine import Machine
 from unrain.train.recipe import Recipe
@@ -38,11 +41,7 @@ class Run:
     ) -> None:
         self._recipe, self._data, self._machine, self._seed = recipe, data, machine, seed
         torch.manual_seed(seed)
-        network, earlier = load_checkpoint(recipe.start) if recipe.start else (None, None)
-        network = network or build(recipe.network)
-        if type(network.config) is not type(recipe.network):
-            wanted = architecture_of(recipe.network)
-            raise UsageError(f"{recipe.start}: not a {wanted!r} network, which this recipe trains")
+        network, earlier_runs = _first_network(recipe, out / BEST)
         if recipe.crop % network.multiple:
             raise UsageError(f"the crop must be a multiple of {network.multiple}")
         self._info = ModelInfo(
@@ -52,7 +51,7 @@ class Run:
             multiple=network.multiple,
             working_side=recipe.working_side,
             smallest_side=recipe.smallest_side,
-            runs=earlier.runs if earlier else [],
+            runs=earlier_runs,
         )
         self._settings = asdict(replace(recipe, network=network.config)) | {
             "start": recipe.start and Path(recipe.start).name,
@@ -172,6 +171,25 @@ class Run:
         standing.best_score = result.score
         standing.best_is_final = progress >= self.learner.objective.final_from
         return True
+
+
+def _first_network(recipe: Recipe, best: Path) -> tuple[Net, list[dict[str, Any]]]:
+    """The network to train, and the runs that it has behind it."""
+    if not recipe.start:
+        network = build(recipe.network)
+        network.initialise()
+        return network, []
+    network, info = load_checkpoint(recipe.start)
+    if type(network.config) is not type(recipe.network):
+        wanted = architecture_of(recipe.network)
+        raise UsageError(f"{recipe.start}: not a {wanted!r} network, which this recipe trains")
+    if recipe.grow and isinstance(network, FastNet):
+        network = grown(network, recipe.network)
+    if not best.exists():
+        return network, info.runs
+    # The run is resumed, and an upgrade may have replaced the shipped network that it began with.
+    own, info = load_checkpoint(best)
+    return network if network.config == own.config else own, info.runs[:-1]
 
 
 @contextmanager

@@ -16,6 +16,8 @@ class Recipe:
     """The configuration of a fresh network; with `start`, the checkpoint's own is used."""
     start: str | None = None
     """A shipped network or checkpoint to take the first weights from."""
+    grow: bool = False
+    """Whether to enlarge the fast network of `start` to the size of `network`."""
     kinds: tuple[str, ...]
     working_side: int
     """Pictures whose shorter side is longer are reduced to this, in training and in use."""
