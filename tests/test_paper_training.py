@@ -60,7 +60,7 @@ def small_vgg(tmp_path, monkeypatch):
         first, relu, second, relu, pool, third, relu, fourth, relu, pool, fifth
     )
     save_file(features.state_dict(prefix="features."), tmp_path / "vgg.safetensors")
-    monkeypatch.setenv("UNRAIN_VGG16", str(tmp_path / "vgg.safetensors"))
+    monkeypatch.setenv(vgg.LOCAL_COPY, str(tmp_path / "vgg.safetensors"))
     return features[:9]
 
 
@@ -159,7 +159,7 @@ def test_idn_losses_are_equations_2_and_6_to_10(batch):
 
 
 def test_a_zero_weight_costs_nothing(batch, monkeypatch):
-    monkeypatch.setenv("UNRAIN_VGG16", "missing")
+    monkeypatch.setenv(vgg.LOCAL_COPY, "missing")
     objective = IdnObjectiveConfig(adversarial=0, perceptual=0).build()
     assert not list(objective.children())
     terms = objective.losses(build(TINY["idn-cgan"].network), batch, 1).terms
@@ -202,7 +202,7 @@ def test_the_kept_weights_have_met_the_full_objective(recipe, example, tmp_path,
 
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.delenv("UNRAIN_VGG16")
+    monkeypatch.delenv(vgg.LOCAL_COPY)
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))
 
 
@@ -212,7 +212,7 @@ def test_vgg_is_downloaded_once_and_cut(empty_cache, tmp_path, monkeypatch, batc
     monkeypatch.setattr(torch.hub, "download_url_to_file", lambda _, to, *__: whole.rename(to))
     first = vgg.PerceptualLoss()(batch.rainy, batch.clean)
     assert vgg.PerceptualLoss()(batch.rainy, batch.clean) == first
-    assert vgg.WEIGHTS.cached.stat().st_size < size
+    assert vgg.weights_file().stat().st_size < size
 
 
 def test_a_failed_download_says_what_to_do(empty_cache, monkeypatch):

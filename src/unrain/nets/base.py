@@ -17,9 +17,6 @@ class Net(nn.Module):
     multiple: int
     output_names: tuple[str, ...] = ("clear",)
 
-    def initialise(self) -> None:
-        """Before a network first trains, fetch any published weights that it starts from."""
-
     def outputs(self, rainy: Tensor) -> tuple[Tensor, ...]:
         """What an exported file gives for a picture of any size, in the order of `output_names`.
 

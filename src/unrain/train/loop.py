@@ -176,9 +176,7 @@ class Run:
 def _first_network(recipe: Recipe, best: Path) -> tuple[Net, list[dict[str, Any]]]:
     """The network to train, and the runs that it has behind it."""
     if not recipe.start:
-        network = build(recipe.network)
-        network.initialise()
-        return network, []
+        return build(recipe.network), []
     network, info = load_checkpoint(recipe.start)
     if type(network.config) is not type(recipe.network):
         wanted = architecture_of(recipe.network)
