@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from unrain.errors import UsageError
+from unrain.restore.evidence import wetness
 from unrain.restore.info import ModelInfo
 from unrain.restore.model import Model
 from unrain.restore.tiles import tiled
@@ -166,3 +167,13 @@ def test_the_scale_is_the_one_at_which_the_network_knows_the_streaks(width, side
     network.shapes.clear()
     fitted(np.zeros_like(rainy))
     assert network.shapes == [(side, side)]
+
+
+def test_a_few_wet_cells_are_drops_but_streaks_must_be_widespread():
+    evidence = np.full((15, 22), -3, np.float32)
+    evidence[0, :8] = 6
+    assert wetness("drops", evidence) > 0 > wetness("streaks", evidence)
+    evidence[0, 2:] = -3
+    assert wetness("drops", evidence) < 0
+    evidence[:3] = 2
+    assert wetness("streaks", evidence) > 0

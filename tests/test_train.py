@@ -18,7 +18,7 @@ from unrain.errors import UnrainError, UsageError
 from unrain.nets.checkpoint import load_checkpoint, read_tensors, write_tensors
 from unrain.nets.detector import DetectorConfig
 from unrain.nets.fast import FastConfig
-from unrain.train.batches import Batches
+from unrain.train.batches import Batch, Batches
 from unrain.train.budget import Budget, rate_factor
 from unrain.train.data import TrainingData
 from unrain.train.loop import Run
@@ -191,6 +191,23 @@ def test_the_detector_learns_to_tell_wet_from_dry(data, tmp_path):
     )
     standing = Run(recipe, data, tmp_path, CPU).train()
     assert standing.best_score > standing.first_score + 0.2
+
+
+def test_the_detector_is_not_blamed_for_cells_where_no_rain_shows():
+    class Sure:
+        multiple = 4
+
+        def __call__(self, rainy):
+            return torch.tensor([[[[9.0, -9.0]], [[-9.0, -9.0]]]])  # a drop on the left only
+
+    def loss(wet_columns):
+        rainy = torch.zeros(1, 3, 4, 8)
+        rainy[:, :, 0, wet_columns] = 0.12
+        batch = Batch(rainy, torch.zeros_like(rainy), torch.tensor([[1.0, 0.0]]))
+        return float(RECIPES["detector"].objective.build().losses(Sure(), batch, 0).total)
+
+    assert loss([0]) < 0.05
+    assert loss([0, 7]) > 2
 
 
 def test_the_schedule_rises_holds_and_ends_at_zero():

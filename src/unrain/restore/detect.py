@@ -1,13 +1,11 @@
 """Turn the detector's map of evidence into one probability for each kind of rain."""
 
-import cv2
 import numpy as np
 
+from unrain.data.light import rescaled
+from unrain.restore.evidence import wetness
 from unrain.restore.network import Network, to_planes
-from unrain.restore.scale import rescaled
 
-_WINDOW = (6, 6)  # cells: the size of the crops whose mean logit the detector learned from
-_WET_PART = 0.2  # a picture is as wet as its wettest fifth: rain hardly shows against the sky
 _CLOSER = 2.5  # the most that the second look enlarges the first
 
 
@@ -28,6 +26,6 @@ def detect(detector: Network, rgb: np.ndarray) -> dict[str, float]:
 def _logits(detector: Network, rgb: np.ndarray) -> dict[str, float]:
     maps = detector(to_planes(rgb))[0]
     return {
-        kind: float(np.quantile(cv2.blur(evidence, _WINDOW), 1 - _WET_PART))
+        kind: wetness(kind, evidence)
         for kind, evidence in zip(detector.info.kinds, maps, strict=True)
     }

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unrain.data.examples import KINDS, Example
+from unrain.data.examples import Example
 from unrain.data.light import Bytes
 from unrain.metrics import psnr
 from unrain.nets.base import Net
@@ -61,7 +61,7 @@ class Objective(nn.Module):
         """Mean PSNR of the 8-bit output in studio-range luma, each picture capped at 60 dB."""
         scores, samples = [], []
         for number, example in enumerate(examples):
-            restored = network.restore(_as_batch(example.rainy, network))[0]
+            restored = network.restore(as_batch(example.rainy, network))[0]
             output = restored.mul(255).round().byte().permute(1, 2, 0).cpu().numpy()
             scores.append(min(psnr(output, example.clean), 60.0))
             if number % math.ceil(len(examples) / 4) == 0:
@@ -75,7 +75,7 @@ class ObjectiveConfig(Protocol):
     def build(self) -> Objective: ...
 
 
-def _as_batch(rgb: Bytes, network: Net) -> Tensor:
+def as_batch(rgb: Bytes, network: Net) -> Tensor:
     device = next(network.parameters()).device
     return torch.tensor(rgb, device=device).permute(2, 0, 1)[None].float().contiguous() / 255
 
@@ -121,39 +121,3 @@ class Fidelity(Objective):
         terms = {"log_mse": log_mse(output, batch.clean, floor)}
         terms["stain"] = log_stain(output, batch.clean, floor / 10)
         return Losses(terms["log_mse"] + self.config.stain * terms["stain"], terms)
-
-
-@dataclass(frozen=True, kw_only=True)
-class DetectionConfig:
-    faintest: float = 1e-4
-    """Mean squared difference under which a wet crop shows too little rain to learn from."""
-
-    def build(self) -> Objective:
-        return Detection(self)
-
-
-class Detection(Objective):
-    """Cross-entropy of each kind, on the mean logit of a picture."""
-
-    score_name = "log-likelihood"
-
-    def __init__(self, config: DetectionConfig) -> None:
-        super().__init__()
-        self.config = config
-
-    def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
-        difference = (batch.rainy - batch.clean).square().mean((1, 2, 3))
-        unseen = batch.kinds * (difference < self.config.faintest)[:, None]
-        logits = network(batch.rainy).mean((2, 3))
-        # Softened labels keep the logits bounded, so no corner of a photo outvotes the rest.
-        labels = batch.kinds * 0.98 + 0.01
-        return Losses(F.binary_cross_entropy_with_logits(logits, labels, weight=1 - unseen))
-
-    def validate(self, network: Net, examples: Sequence[Example]) -> Validation:
-        losses = []
-        for example in examples:
-            for picture, kinds in ((example.rainy, example.kinds), (example.clean, ())):
-                logits = network.outputs(_as_batch(picture, network))[0].mean((0, 2, 3)).cpu()
-                labels = torch.tensor([float(kind in kinds) for kind in KINDS])
-                losses.append(float(F.binary_cross_entropy_with_logits(logits, labels)))
-        return Validation(-float(np.mean(losses)))

@@ -9,7 +9,8 @@ from unrain.nets.detector import DetectorConfig
 from unrain.nets.fast import FastConfig
 from unrain.train.budget import Budget
 from unrain.train.chip_recipe import MARR_GAN_CHIP
-from unrain.train.objectives import DetectionConfig, FidelityConfig
+from unrain.train.detection import DetectionConfig
+from unrain.train.objectives import FidelityConfig
 from unrain.train.optimisers import OptimiserConfig
 from unrain.train.paper_recipes import PAPER_RECIPES
 from unrain.train.recipe import Recipe
@@ -38,15 +39,44 @@ _STREAKS = replace(
     budget=Budget(12, "core-minutes"),
 )
 _SETTLED = FidelityConfig(floor=1e-4, first_floor=1e-4, stain=0.3)
-# Small crops teach a fresh network fastest; larger ones then teach it to use its whole view.
+# A small network on small crops learns fastest at first; larger ones then learn more.
 _FURTHER: dict[str, Any] = {
+    "grow": True,
     "objective": _SETTLED,
     "optimiser": OptimiserConfig(rate=4e-4, muon_rate=3e-3, weight_decay=0.03),
     "budget": Budget(60, "core-minutes"),
-    "batch": 8,
-    "crop": 192,
-    "decay": 0.7,
+    "warm_up": 0.01,
+    "decay": 0.8,
+    "average": 0.999,
 }
+_DROPS_MORE = replace(
+    _DROPS,
+    summary="Train `drops` further, at its full size",
+    start="drops",
+    # Drops are large, so the capacity goes to the coarse levels, where it is cheap.
+    network=FastConfig(
+        widths=(16, 32, 64, 96, 128),
+        down_blocks=(1, 1, 2, 3, 2),
+        up_blocks=(1, 2, 2, 2),
+        gated=True,
+    ),
+    mix=Mix(real=0.62, rendered=0.35, dry=0.03, rescaled=0.5),
+    batch=10,
+    crop=224,
+    **_FURTHER,
+)
+_STREAKS_MORE = replace(
+    _STREAKS,
+    summary="Train `streaks` further, at its full size",
+    start="streaks",
+    network=FastConfig(widths=(32, 32, 64, 96, 96), gated=True),
+    # Rain800's veil goes with the look of its streaks, which a changed size or exposure hides.
+    mix=Mix(real=0.5, rendered=0.47, dry=0.03, rescaled=0.3),
+    recolour=0.05,
+    batch=12,
+    crop=192,
+    **_FURTHER,
+)
 
 
 def _tuning(recipe: Recipe, model: str) -> Recipe:
@@ -68,10 +98,8 @@ def _tuning(recipe: Recipe, model: str) -> Recipe:
 RECIPES: dict[str, Recipe] = {
     "drops": _DROPS,
     "streaks": _STREAKS,
-    "drops-more": replace(_DROPS, start="drops", summary="Train `drops` further", **_FURTHER),
-    "streaks-more": replace(
-        _STREAKS, start="streaks", summary="Train `streaks` further", **_FURTHER
-    ),
+    "drops-more": _DROPS_MORE,
+    "streaks-more": _STREAKS_MORE,
     "tune-drops": _tuning(_DROPS, "drops"),
     "tune-streaks": _tuning(_STREAKS, "streaks"),
     "joint": replace(_DROPS, summary="One fast network for both kinds of rain", kinds=KINDS),
@@ -81,10 +109,12 @@ RECIPES: dict[str, Recipe] = {
         network=DetectorConfig(),
         kinds=KINDS,
         objective=DetectionConfig(),
-        mix=Mix(real=0.25, rendered=0.42, dry=0.33, rescaled=0.5),
+        optimiser=OptimiserConfig(rate=7e-4, muon_rate=4e-3, weight_decay=0.03),
+        mix=Mix(real=0.22, rendered=0.45, dry=0.33, rescaled=0.5),
         budget=Budget(7, "core-minutes"),
         batch=24,
         crop=192,
+        decay=0.7,
     ),
     **PAPER_RECIPES,
     "marr-gan-chip": MARR_GAN_CHIP,
