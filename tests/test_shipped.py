@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 import pytest
@@ -13,7 +15,8 @@ from PIL import Image
 from skimage import data
 
 import unrain
-from unrain.data.light import rescaled, to_bytes, to_linear
+from unrain.data.drops import add_drops, random_drop_style
+from unrain.data.light import blur, rescaled, to_bytes, to_linear
 from unrain.data.streaks import StreakLayer, StreakStyle, add_streaks
 from unrain.media.photo import read_rgb
 from unrain.metrics import psnr
@@ -56,9 +59,22 @@ def test_auto_names_and_removes_each_kind(auto, kinds):
     assert gain(restored.pixels, rainy, data.rocket()) > 5
 
 
-@pytest.mark.parametrize("photo", [data.rocket, data.astronaut, data.coffee, data.brick])
+@pytest.mark.parametrize(
+    "photo", [data.rocket, data.astronaut, data.coffee, data.brick, data.gravel]
+)
 def test_auto_leaves_a_dry_photo_alone(photo):
     assert np.array_equal(unrain.remove(photo()), photo())
+
+
+def test_discs_of_light_go_and_a_floodlight_stays_lit():
+    lamp = cv2.ellipse(np.zeros((427, 640, 3), np.float32), ((150, 120), (60, 30), 0), (6,) * 3, -1)
+    night = to_linear(data.rocket()) * 0.3 + blur(lamp, 5) + 0.1 * blur(lamp, 20)
+    rng = np.random.default_rng(0)
+    style = replace(random_drop_style(rng, night=True), radius=4, coverage=0.01, defocus=7)
+    rainy = to_bytes(add_drops(night, rng, replace(style, glint=0.2)))
+    clear = unrain.remove(rainy, "drops")
+    assert gain(clear, rainy, to_bytes(night)) > 5
+    assert clear[110:130, 130:170].mean() > 245
 
 
 @pytest.mark.parametrize("kind", ["drops", "streaks"])
