@@ -24,7 +24,7 @@ class DetectionConfig:
 
 
 class Detection(Objective):
-    """Cross-entropy of each kind in each cell, so that a lone drop counts as much as a spray."""
+    """Cross-entropy of each kind in each cell, so that a lone drop is not averaged away."""
 
     score_name = "log-likelihood"
 
