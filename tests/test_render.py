@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from unrain.data.drops import DropStyle, add_drops
+from unrain.data.drops import DropStyle, _kept_apart, add_drops
 from unrain.data.pairs import find_pairs
 from unrain.data.render import render_pair
 from unrain.data.streaks import StreakLayer, StreakStyle, add_streaks
@@ -74,6 +74,11 @@ def test_defocus_softens_drops_and_spreads_them():
     (sharp_edge, sharp_area), (soft_edge, soft_area) = look(0.5), look(14)
     assert soft_edge < sharp_edge / 4
     assert soft_area > 2 * sharp_area
+
+
+def test_a_drop_swallows_the_smaller_ones_that_it_overlaps():
+    near, far, large = [28, 20, 2, 2, 0], [36, 20, 3, 3, 0], [20, 20, 8, 8, 0]
+    assert _kept_apart(np.float32([near, far, large]), 40, 40).tolist() == [far, large]
 
 
 @pytest.mark.parametrize("angle", [-0.6, 0.0, 0.4])

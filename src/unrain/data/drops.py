@@ -48,6 +48,8 @@ class DropStyle:
     """How much of the surroundings a drop shows; flat drops show little."""
     glint: float = 0.0
     """Brightness, once defocused, of the point where a median drop mirrors a lamp or the sun."""
+    packed: bool = False
+    """Whether drops hardly overlap, as when those that touched have merged."""
     night: bool
 
 
@@ -56,9 +58,9 @@ def random_drop_style(rng: np.random.Generator, *, night: bool = False) -> DropS
     focus = rng.random()
     if focus < 0.33:  # on or near the glass
         radius, defocus = log_uniform(rng, 2, 9), log_uniform(rng, 0.4, 2.5)
-        coverage = log_uniform(rng, 0.006, 0.15) if rng.random() < 0.5 else rng.uniform(0.1, 0.45)
+        coverage = log_uniform(rng, 0.006, 0.15) if rng.random() < 0.45 else rng.uniform(0.1, 0.6)
     elif night and focus < 0.65:  # small drops, seen only as discs of lamplight
-        defocus, glint = log_uniform(rng, 3.5, 14), log_uniform(rng, 0.04, 0.5)
+        defocus, glint = log_uniform(rng, 3.5, 14), log_uniform(rng, 0.04, 0.9)
         radius, coverage = defocus * rng.uniform(0.3, 0.8), log_uniform(rng, 0.005, 0.08)
     elif focus < 0.4:  # a windscreen, just wiped
         radius, defocus = log_uniform(rng, 3, 10), log_uniform(rng, 1, 4)
@@ -78,6 +80,7 @@ def random_drop_style(rng: np.random.Generator, *, night: bool = False) -> DropS
         rim=rng.uniform(0.6, 1.05),
         field=log_uniform(rng, 0.45, 1.3),
         glint=glint,
+        packed=defocus < 2.5 and (coverage > 0.35 or rng.random() < 0.5),
         night=night,
     )
 
@@ -101,7 +104,8 @@ def add_drops(
     light_and_cover = np.zeros((rows, columns, 4), np.float32)
     for layer in layers:
         _draw_drops(light_and_cover, behind, panorama, rng, layer, shrink)
-    aperture = _aperture(rng, style.defocus * shrink)
+    ringed = style.glint > 0 and style.defocus > 3 and rng.random() < 0.5
+    aperture = _aperture(rng, style.defocus * shrink, ringed)
     spread = resize(cv2.filter2D(light_and_cover, -1, aperture), height, width, cv2.INTER_CUBIC)
     cover = three_channels(np.clip(spread[..., 3], 0, 1))
     light = cv2.cvtColor(spread, cv2.COLOR_RGBA2RGB)
@@ -119,7 +123,8 @@ def _panorama(scene: Floats, rng: np.random.Generator, night: bool) -> Floats:
     panorama = np.pad(view, ((half // 2, half // 2), (half // 2, half // 2), (0, 0)), "reflect")
     mean = float(view.mean())
     if not night:
-        sky = tint(rng, 0.12) * _SKY * mean * log_uniform(rng, 1, 7)
+        roofed = rng.random() < 0.15
+        sky = tint(rng, 0.12) * _SKY * mean * log_uniform(rng, *((0.1, 1) if roofed else (1, 7)))
         ground = view[-half // 4 :].mean((0, 1)) * log_uniform(rng, 0.4, 2.5)
         level = np.linspace(0, 1, _PANORAMA, dtype=np.float32)[:, None]
         level = level + 0.05 * smooth_noise(rng, _PANORAMA, _PANORAMA, 16)
@@ -153,6 +158,19 @@ def _scatter(
     return np.stack([x, y, half_width, half_height, tilt], 1).astype(np.float32)
 
 
+def _kept_apart(drops: Floats, rows: int, columns: int) -> Floats:
+    """Those that no larger one would swallow."""
+    taken = np.zeros((rows + 1, columns + 1), np.uint8)
+    kept = []
+    for drop in drops[::-1].tolist():
+        x, y, half_width, half_height, tilt = drop
+        if not taken[int(y), int(x)]:
+            axes = (3.5 * half_width + 1, 2 * half_height + 1.5 * half_width + 1)
+            cv2.ellipse(taken, ((x, y), axes, math.degrees(tilt)), (1,), -1)
+            kept.append(drop)
+    return np.array(kept[::-1], np.float32)
+
+
 def _draw_drops(
     light_and_cover: Floats,
     behind: Floats,
@@ -164,6 +182,7 @@ def _draw_drops(
     """Paint R and M into `light_and_cover`, working only on the wet pixels."""
     rows, columns = behind.shape[:2]
     drops = _scatter(rng, style, rows, columns, shrink)
+    drops = _kept_apart(drops, rows, columns) if style.packed else drops
     owner = np.zeros((rows, columns), np.int32)
     reach = 1 + 1.5 * style.wobble
     for number, (x, y, half_width, half_height, tilt) in enumerate(drops.tolist(), 1):
@@ -226,7 +245,7 @@ def _look_up(picture: Floats, row: Floats, column: Floats) -> Floats:
     return picture[row.astype(int).clip(0, rows - 1), column.astype(int).clip(0, columns - 1)]
 
 
-def _aperture(rng: np.random.Generator, radius: float) -> Floats:
+def _aperture(rng: np.random.Generator, radius: float, ringed: bool) -> Floats:
     """The blur circle: round, oval or cut by blades, sometimes with a brighter edge."""
     reach = math.ceil(radius + 0.5)
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
@@ -237,4 +256,7 @@ def _aperture(rng: np.random.Generator, radius: float) -> Floats:
         distance *= np.cos((np.arctan2(y, x) + rng.uniform(0, sector)) % sector - sector / 2) * 1.08
     weight = np.clip(radius + 0.5 - distance, 0, 1)
     weight *= 1 + rng.uniform(-0.5, 1.0) * np.minimum(distance / radius, 1) ** 3
+    if ringed:  # diffraction, which shows only in the discs of small lamps
+        phase = 2 * math.pi * (radius - 1 - distance) / rng.uniform(2.2, 4.5)
+        weight *= 1 + rng.uniform(0.2, 0.7) * np.minimum(distance / radius, 1) * np.cos(phase)
     return (weight / weight.sum()).astype(np.float32)

@@ -59,6 +59,10 @@ def blur(picture: NDArray, sigma: float) -> NDArray:
     return cv2.GaussianBlur(picture, (0, 0), sigma)
 
 
+def sharpened(rgb: Bytes, amount: float, sigma: float) -> Bytes:
+    return np.asarray(cv2.addWeighted(rgb, 1 + amount, blur(rgb, sigma), -amount, 0), np.uint8)
+
+
 def three_channels(plane: NDArray) -> NDArray:
     """NumPy broadcasts slowly over a last axis of three; a real copy is several times faster."""
     return cv2.merge([plane, plane, plane])

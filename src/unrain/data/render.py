@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from unrain.data.drops import add_drops, random_drop_style
-from unrain.data.light import Bytes, Floats, blur, log_uniform, to_bytes, to_linear
+from unrain.data.light import Bytes, Floats, blur, log_uniform, sharpened, to_bytes, to_linear
 from unrain.data.scenery import to_night, vary_look
 from unrain.data.streaks import add_streaks, random_streak_style
 
@@ -49,6 +49,9 @@ def render_pair(
     if "drops" in kinds:
         scene = add_drops(scene, rng, drops, around)
     rainy = to_bytes(scene)
+    if vary_scene and rng.random() < 0.25:  # phones sharpen the rain too, which gives it halos
+        amount, sigma = rng.uniform(0.3, 1.5), log_uniform(rng, 0.7, 2.5)
+        rainy, clean = sharpened(rainy, amount, sigma), sharpened(clean, amount, sigma)
     if rng.random() < 0.4:
         grain = _grain(rng, rainy.shape, log_uniform(rng, 0.5, 5 if night else 2.5))
         rainy = _add(rainy, grain)

@@ -13,6 +13,7 @@ from unrain.data.light import (
     blur,
     log_uniform,
     resize,
+    sharpened,
     smooth_noise,
     three_channels,
     tint,
@@ -30,11 +31,13 @@ def vary_look(photo: Bytes, rng: np.random.Generator) -> Bytes:
         )
     if rng.random() < 0.08:
         photo = three_channels(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY))
-    if rng.random() < 0.15:  # sharpening or local contrast, as phones apply
-        amount = rng.uniform(0.3, 1.5)
-        photo = np.asarray(
-            cv2.addWeighted(photo, 1 + amount, blur(photo, log_uniform(rng, 0.8, 5)), -amount, 0)
-        )
+    if rng.random() < 0.1:  # exposed for the shade, so that what is in the sun burns out
+        shade = float(photo.mean()) * rng.uniform(0.7, 1.2)
+        levels = np.arange(256)
+        curve = 0.8 * levels + rng.uniform(1, 3) * np.maximum(levels - shade, 0)
+        photo = np.asarray(cv2.LUT(photo, curve.clip(0, 255).astype(np.uint8)))
+    if rng.random() < 0.08:  # local contrast
+        photo = sharpened(photo, rng.uniform(0.3, 1.5), log_uniform(rng, 0.8, 5))
     return photo
 
 

@@ -1,4 +1,4 @@
-"""An endless, seeded supply of training tiles: cut from real pairs, rendered, or dry."""
+"""An endless, seeded supply of training tiles: cut from real pairs, lifted, rendered, or dry."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,10 @@ import cv2
 import numpy as np
 
 from unrain.data.examples import Example
+from unrain.data.lifting import transplant
 from unrain.data.light import Bytes, log_uniform, resize
 from unrain.data.render import pick_kinds, render_pair
+from unrain.data.variation import regraded, warped_tiles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +22,12 @@ class Mix:
     """Rain rendered on the clean photos and on the clean halves of the pairs."""
     dry: float = 0.0
     """The same backgrounds with no rain, to be left alone."""
+    lifted: float = 0.0
+    """The same backgrounds behind the real drops of the pairs."""
     rescaled: float = 0.0
     """Not a share: the chance that a tile is enlarged or reduced."""
+    varied: float = 0.0
+    """Not a share: the chance that a tile is warped and, apart from that, of a new colour."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,24 +42,45 @@ class TileSource:
     def __getitem__(self, index: int) -> Example:
         """Tile number `index`, which depends on nothing but the seed."""
         rng = np.random.default_rng([self.seed, index])
-        shares = np.array([self.mix.real if self.pairs else 0, self.mix.rendered, self.mix.dry])
-        origin = rng.choice(["real", "rendered", "dry"], p=shares / shares.sum())
-        if origin == "real":
-            pair = self.pairs[int(rng.integers(len(self.pairs)))]
-            rainy, clean = self._cut(rng, pair.rainy, pair.clean)
-            return Example(rainy, clean, pair.kinds)
-        number = int(rng.integers(len(self.photos) + len(self.pairs))) - len(self.photos)
-        photo = self.photos[number] if number < 0 else self.pairs[number].clean
+        liftable = [pair for pair in self.pairs if pair.kinds == ("drops",)]
+        real, lifted = self.mix.real if self.pairs else 0, self.mix.lifted if liftable else 0
+        shares = np.array([real, self.mix.rendered, self.mix.dry, lifted])
+        origin = rng.choice(["real", "rendered", "dry", "lifted"], p=shares / shares.sum())
+        if origin in ("rendered", "dry"):
+            return self._render(rng, wet=origin == "rendered")
+        pairs = liftable if origin == "lifted" else self.pairs
+        pair = pairs[int(rng.integers(len(pairs)))]
+        rainy, clean = self._cut(rng, pair.rainy, pair.clean)
+        if origin == "lifted":
+            (background,) = self._cut(rng, self._photo(rng))
+            rainy, clean = transplant(rainy, clean, background, rng), background
+        if self._varies(rng):
+            rainy, clean = regraded(rng, rainy, clean)
+        return Example(rainy, clean, pair.kinds)
+
+    def _render(self, rng: np.random.Generator, *, wet: bool) -> Example:
+        photo = self._photo(rng)
         (background,) = self._cut(rng, photo, zoom=1.7)
         if rng.random() < 0.15:  # level textures, such as ripples and steps, become upright ones
             background = np.ascontiguousarray(np.rot90(background))
-        kinds = pick_kinds(rng, self.kinds) if origin == "rendered" else ()
+        kinds = pick_kinds(rng, self.kinds) if wet else ()
         around = np.ascontiguousarray(photo[::8, ::8])
+        if self._varies(rng):
+            background, around = regraded(rng, background, around)
         rainy, clean = render_pair(background, kinds, rng, vary_scene=True, surroundings=around)
         return Example(rainy, clean, kinds)
 
+    def _varies(self, rng: np.random.Generator) -> bool:
+        return self.mix.varied > 0 and rng.random() < self.mix.varied
+
+    def _photo(self, rng: np.random.Generator) -> Bytes:
+        number = int(rng.integers(len(self.photos) + len(self.pairs))) - len(self.photos)
+        return self.photos[number] if number < 0 else self.pairs[number].clean
+
     def _cut(self, rng: np.random.Generator, *pictures: Bytes, zoom: float = 1.4) -> list[Bytes]:
         """The same random square of each picture, mirrored outward if the picture is too small."""
+        if self._varies(rng):
+            return warped_tiles(rng, self.side, *pictures)
         height, width = pictures[0].shape[:2]
         rescaled = rng.random() < self.mix.rescaled
         span = round(self.side * log_uniform(rng, 1 / zoom, zoom)) if rescaled else self.side
