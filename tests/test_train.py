@@ -17,7 +17,7 @@ from unrain.data.tiles import Mix, TileSource
 from unrain.errors import UnrainError, UsageError
 from unrain.nets.checkpoint import load_checkpoint, read_tensors, write_tensors
 from unrain.nets.detector import DetectorConfig
-from unrain.nets.fast import FastConfig
+from unrain.nets.fast import FastConfig, FastNet, grown
 from unrain.train.batches import Batch, Batches
 from unrain.train.budget import Budget, rate_factor
 from unrain.train.data import TrainingData
@@ -145,6 +145,34 @@ def test_a_grown_network_starts_as_the_small_one_and_learns_to_use_its_new_parts
     assert not any(weights.any() for weights in added)
     assert run.train().first_score == pytest.approx(small.best_score, abs=0.01)
     assert all(weights.any() for weights in added)
+
+
+def test_a_network_cannot_grow_by_a_level():
+    with pytest.raises(UsageError, match="2 levels cannot grow to 5"):
+        grown(FastNet(TINY.network), FastConfig())
+
+
+def test_a_run_resumes_as_it_began_after_its_recipe_was_changed(cli, pairs, tmp_path, monkeypatch):
+    def train(out):
+        return cli("train", "drops", "--data", pairs, "-o", out, "--threads", 1)
+
+    def interrupted(run, name, shown):
+        run.train(lambda progress: progress > 0.42 and signal.raise_signal(signal.SIGINT))
+
+    monkeypatch.setitem(RECIPES, "drops", TINY)
+    train("whole")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.modules["unrain.cli.train"], "train_with_progress", interrupted)
+        train("broken")
+    wider = replace(TINY.network, widths=(16, 16))
+    monkeypatch.setitem(RECIPES, "drops", replace(TINY, network=wider, mix=Mix(lifted=1)))
+    assert "Resuming" in train("broken").err
+    assert same(state_of(tmp_path / "whole"), state_of(tmp_path / "broken"))
+
+
+def test_named_recipes_differ_in_more_than_a_resumed_run_keeps():
+    rest = [replace(recipe, summary="", mix=Mix(), network=None) for recipe in RECIPES.values()]
+    assert all(rest.count(recipe) == 1 for recipe in rest)
 
 
 def test_files_from_before_the_gates_open_and_resume(data, tmp_path):

@@ -64,6 +64,7 @@ def train(
     """
     with needs_extra("train"):
         from unrain.train.data import read_data
+        from unrain.train.folder import as_begun
         from unrain.train.loop import Run
         from unrain.train.machine import open_machine
         from unrain.train.recipes import RECIPES
@@ -77,9 +78,11 @@ def train(
     budget = chosen_budget(minutes, core_minutes, steps)
     changes: dict[str, Any] = {"start": start, "budget": budget, "batch": batch, "crop": crop}
     chosen = replace(RECIPES[recipe], **{k: v for k, v in changes.items() if v is not None})
+    out = out or Path("runs") / recipe
+    chosen = as_begun(chosen, out)
     with open_machine(device, precision, threads) as machine:
         pictures = read_data(chosen, data or [], clean or [], val or [])
-        run = Run(chosen, pictures, out or Path("runs") / recipe, machine, seed=seed)
+        run = Run(chosen, pictures, out, machine, seed=seed)
         if machine.leads:
             print(
                 f"Training on {len(pictures.pairs)} pairs and {len(pictures.photos)} dry photos, "

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from unrain.errors import UsageError
 from unrain.nets.base import Net
 
 
@@ -83,6 +84,10 @@ def grown(network: FastNet, config: FastConfig) -> FastNet:
     A small network learns the first decibels sooner. What is added feeds it through zeros.
     """
     was = network.config
+    if len(was.widths) != len(config.widths):
+        raise UsageError(
+            f"a network of {len(was.widths)} levels cannot grow to {len(config.widths)}"
+        )
     larger = FastNet(
         FastConfig(
             widths=tuple(map(max, was.widths, config.widths)),

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,18 @@ import numpy as np
 from torch import Tensor
 
 from unrain.data.light import Bytes, resize
+from unrain.data.tiles import Mix
 from unrain.errors import UnrainError, UsageError
 from unrain.media.atomic import atomic_path
 from unrain.media.photo import write_rgb
+from unrain.nets.architectures import architecture_of, config_from
 from unrain.nets.checkpoint import read_tensors, write_tensors
 from unrain.restore.info import FORMAT_VERSION
 from unrain.train.budget import Spent
+from unrain.train.recipe import Recipe
 
 BEST = "best.safetensors"
+_STATE = "state.safetensors"
 _STATE_KEY = "unrain-run"
 _SAMPLE_WIDTH = 1500
 
@@ -40,12 +44,36 @@ def _unchanged(was: Any, now: Any) -> bool:
     return bool(was == now)
 
 
+def _read_state(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    tensors, metadata = read_tensors(path)
+    if _STATE_KEY not in metadata:
+        raise UnrainError(f"{path}: not the state of an unrain run")
+    stored = json.loads(metadata[_STATE_KEY])
+    if stored["format"] > FORMAT_VERSION:
+        raise UnrainError(f"{path}: made by a newer unrain; upgrade to resume it")
+    return tensors, stored
+
+
+def as_begun(recipe: Recipe, folder: Path) -> Recipe:
+    """A named recipe with the mix and network of the run in `folder`, which an upgrade may change.
+
+    Any two named recipes differ in more than these, so another recipe's run is still refused.
+    """
+    if not (folder / _STATE).exists():
+        return recipe
+    settings = _read_state(folder / _STATE)[1]["settings"]
+    if not settings["network"].keys() <= asdict(recipe.network).keys():
+        return recipe
+    network = config_from(architecture_of(recipe.network), settings["network"])
+    return replace(recipe, mix=Mix(**settings["mix"]), network=network)
+
+
 class RunFolder:
     def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
         """`settings` are all that must be equal for a stored run to be this run."""
         self.path = path
         self.best = path / BEST
-        self._state = path / "state.safetensors"
+        self._state = path / _STATE
         self._log = path / "metrics.jsonl"
         self._settings = json.loads(json.dumps(settings))
 
@@ -54,12 +82,7 @@ class RunFolder:
             if self.best.exists():
                 raise UsageError(f"{self.best}: a new run would replace it; choose another --out")
             return None
-        tensors, metadata = read_tensors(self._state)
-        if _STATE_KEY not in metadata:
-            raise UnrainError(f"{self._state}: not the state of an unrain run")
-        stored = json.loads(metadata[_STATE_KEY])
-        if stored["format"] > FORMAT_VERSION:
-            raise UnrainError(f"{self._state}: made by a newer unrain; upgrade to resume it")
+        tensors, stored = _read_state(self._state)
         settings = stored["settings"].items()
         changed = [key for key, was in settings if not _unchanged(was, self._settings.get(key))]
         if changed:
