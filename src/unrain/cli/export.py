@@ -28,6 +28,12 @@ def export(
             metavar="PHOTOS", help="Record the ranges for a chip, from up to 32 of these."
         ),
     ] = None,
+    int8: Annotated[
+        Path | None,
+        typer.Option(
+            "--int8", metavar="PHOTOS", help="Quantise for a faster CPU run, on up to 64 of these."
+        ),
+    ] = None,
     weights: Annotated[
         bool, typer.Option("--weights", help="Store float16, and write safetensors beside it.")
     ] = False,
@@ -38,13 +44,15 @@ def export(
     Example: unrain export runs/tune-drops -o my_camera.onnx
     """
     with needs_extra("train"):
-        from unrain.chip.photos import calibrate_on, spread
+        from unrain.chip.photos import calibrate_on, middle, spread
         from unrain.nets.checkpoint import load_checkpoint, save_checkpoint
         from unrain.nets.export import export_onnx, stamp, with_cost
+    from unrain.data.light import reduced
     from unrain.data.pairs import find_pairs, find_photos
     from unrain.media.photo import read_rgb
     from unrain.metrics import psnr
     from unrain.restore.model import load
+    from unrain.restore.network import to_planes
 
     is_run = (checkpoint / "best.safetensors").exists()
     source = checkpoint / "best.safetensors" if is_run else checkpoint
@@ -61,8 +69,11 @@ def export(
     if calibrate:
         photos = map(read_rgb, spread(find_photos(calibrate), 32))
         info = replace(info, ranges=calibrate_on(network, photos, info.working_side))
-    difference = export_onnx(network, info, out, half=weights)
-    print(f"{out}: within {255 * difference:.2f} of an 8-bit level of torch")
+    photos = map(read_rgb, spread(find_photos(int8), 64) if int8 else [])
+    samples = [to_planes(middle(reduced(photo, info.working_side), 384)) for photo in photos]
+    difference = export_onnx(network, info, out, half=weights, int8=samples)
+    measure = ", root mean square" if int8 else ""
+    print(f"{out}: within {255 * difference:.2f} of an 8-bit level of torch{measure}")
     if sets:
         model = load(out)
         for name, pairs in sets.items():

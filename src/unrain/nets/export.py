@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from unrain.data.light import Floats
 from unrain.errors import UnrainError
 from unrain.media.atomic import atomic_path
 from unrain.nets.base import Net
+from unrain.nets.int8 import quantised
 from unrain.nets.onnx_shuffles import SHUFFLES
 from unrain.restore.info import ModelInfo
 from unrain.restore.network import OnnxNetwork
@@ -23,6 +26,7 @@ from unrain.restore.network import OnnxNetwork
 _OPSET = 18
 _TOLERANCE = 0.25 / 255
 _HALF_TOLERANCE = 2 / 255
+_INT8_TOLERANCE = 4 / 255
 _CHECKED_SIZES = ((1, 1), (67, 131), (256, 192))
 
 
@@ -43,22 +47,35 @@ def with_cost(network: Net, info: ModelInfo) -> ModelInfo:
     return replace(info, parameters=parameters, gmac=round(counter.get_total_flops() / 2e9, 2))
 
 
-def export_onnx(network: Net, info: ModelInfo, path: Path, *, half: bool = False) -> float:
-    """Write the file only if it agrees with torch; return their largest difference (1 is white)."""
+def export_onnx(
+    network: Net, info: ModelInfo, path: Path, *, half: bool = False, int8: Sequence[Floats] = ()
+) -> float:
+    """Write the file only if it agrees with torch; return their largest difference (1 is white).
+
+    With samples in `int8` the file is quantised for them. Rounding moves single pixels far, so the
+    difference is then a root mean square, that of the worst sample.
+    """
     wrapped = _AnySize(copy.deepcopy(network)).eval()
     model = _trace(wrapped)
-    if half:
+    if int8:
+        model = quantised(model, int8)
+    elif half:
         _store_kernels_as_half(model.graph)
     _strip_provenance(model)
     helper.set_model_props(model, info.to_metadata())
     with atomic_path(path) as partial:
         partial.write_bytes(model.SerializeToString())
-        difference = _largest_difference(wrapped, OnnxNetwork(partial))
-        tolerance = _HALF_TOLERANCE if half else _TOLERANCE
+        exported = OnnxNetwork(partial)
+        if int8:
+            errors = _errors(wrapped, exported, int8)
+            difference = np.max([np.sqrt(np.square(error).mean()) for error in errors])
+        else:
+            difference = np.max([np.abs(e).max() for e in _errors(wrapped, exported, _probes())])
+        tolerance = _INT8_TOLERANCE if int8 else _HALF_TOLERANCE if half else _TOLERANCE
         # Logits are not levels of grey: they range some ten times as far.
         if not difference <= tolerance * (1 if "clear" in network.output_names else 10):
             raise UnrainError(f"{path}: not written: it differs from torch by {difference:.2g}")
-    return difference
+    return float(difference)
 
 
 def _trace(wrapped: _AnySize) -> onnx.ModelProto:
@@ -114,15 +131,22 @@ def stamp(path: Path, info: ModelInfo) -> None:
         partial.write_bytes(model.SerializeToString())
 
 
-@torch.no_grad()
-def _largest_difference(wrapped: _AnySize, exported: OnnxNetwork) -> float:
+def _probes() -> list[Floats]:
     generator = torch.Generator().manual_seed(0)
-    differences = []
+    probes = []
     for height, width in _CHECKED_SIZES:
         # Blobs with a little grain, as a photo has, rather than noise that no network has met.
         blobs = torch.rand(1, 3, height // 8 + 1, width // 8 + 1, generator=generator)
         picture = 0.9 * nn.functional.interpolate(blobs, (height, width), mode="bilinear")
         picture += 0.1 * torch.rand(picture.shape, generator=generator)
-        for ours, theirs in zip(wrapped(picture), exported(picture[0].numpy()), strict=True):
-            differences.append(np.abs(ours[0].numpy() - theirs).max())
-    return float(np.max(differences))
+        probes.append(picture[0].numpy())
+    return probes
+
+
+@torch.no_grad()
+def _errors(wrapped: _AnySize, exported: OnnxNetwork, samples: Sequence[Floats]) -> list[Floats]:
+    return [
+        ours[0].numpy() - theirs
+        for planes in samples
+        for ours, theirs in zip(wrapped(torch.tensor(planes)[None]), exported(planes), strict=True)
+    ]

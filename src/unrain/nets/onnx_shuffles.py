@@ -26,10 +26,9 @@ def _sides(x: Any) -> tuple[Any, Any, Any]:
 def _shuffle(x: Any, upscale_factor: int) -> Any:
     batch, height, width = _sides(x)
     factor = op.Constant(value_ints=[upscale_factor])
-    wide = op.Mul(width, factor)
-    x = op.Transpose(_reshape(x, -1, factor, op.Mul(height, width)), perm=[0, 2, 1])
-    x = op.Transpose(_reshape(x, -1, factor, height, wide), perm=[0, 2, 1, 3])
-    return _reshape(x, batch, -1, op.Mul(height, factor), wide)
+    x = op.Transpose(_reshape(x, -1, upscale_factor**2, op.Mul(height, width)), perm=[0, 2, 1])
+    x = op.Transpose(_reshape(x, -1, width, factor, factor), perm=[0, 2, 1, 3])
+    return _reshape(x, batch, -1, op.Mul(height, factor), op.Mul(width, factor))
 
 
 def _unshuffle(x: Any, downscale_factor: int) -> Any:
