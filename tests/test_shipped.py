@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -25,6 +27,7 @@ from unrain.restore.info import DETECTOR, WEIGHTS, shipped_names
 from unrain.restore.network import OnnxNetwork, to_planes
 
 WET = Path(__file__).parent.parent / "examples" / "wet.jpg"
+INT8 = ["drops", "streaks"]
 
 
 def with_streaks(photo):
@@ -92,7 +95,32 @@ def test_the_checkpoint_and_the_onnx_file_are_one_network(name):
     planes = to_planes(read_rgb(WET)[:141, :203])
     with torch.no_grad():
         expected = network.outputs(torch.from_numpy(planes)[None])[0][0].numpy()
-    assert np.abs(exported(planes)[0] - expected).max() < (0.05 if name == DETECTOR else 1 / 255)
+    difference = exported(planes)[0] - expected
+    if name in INT8:
+        assert np.sqrt(np.square(difference).mean()) < (0.2 if name == DETECTOR else 1.5 / 255)
+    else:
+        assert np.abs(difference).max() < (0.05 if name == DETECTOR else 1 / 255)
+
+
+@pytest.mark.parametrize("name", INT8)
+def test_an_int8_file_is_standard_and_cannot_overflow_without_vnni(name):
+    model = onnx.load(WEIGHTS / f"{name}.onnx")
+    onnx.checker.check_model(model)
+    assert [opset.domain for opset in model.opset_import] == [""]
+    arrays = map(onnx.numpy_helper.to_array, model.graph.initializer)
+    kernels = [array for array in arrays if array.dtype == np.int8 and array.ndim == 4]
+    assert 2 * 255 * max(np.abs(kernel.astype(int)).max() for kernel in kernels) < 2**15
+
+
+@pytest.mark.parametrize("name", INT8)
+def test_an_int8_file_runs_in_integers_up_to_its_last_convolution(name, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "fused.onnx")
+    onnxruntime.InferenceSession(WEIGHTS / f"{name}.onnx", options)
+    operators = Counter(node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node)
+    assert operators["QLinearConv"] > 1
+    assert (operators["Conv"] + operators["FusedConv"], operators["Resize"]) == (1, 0)
 
 
 def test_removing_needs_no_torch_and_leaves_no_telemetry(tmp_path):
