@@ -76,6 +76,16 @@ def test_defocus_softens_drops_and_spreads_them():
     assert soft_area > 2 * sharp_area
 
 
+def test_crisp_drops_cover_as_much_glass_as_softer_ones():
+    def cover(defocus):
+        style = replace(SHARP, radius=3, defocus=defocus, night=True)
+        grey, black = (add_drops(scene, rng(), style, DARK) for scene in (DARK, 0 * DARK))
+        return 1 - (grey - black).mean() / 0.05
+
+    assert cover(0.4) == pytest.approx(cover(1.0), rel=0.1)
+    assert 0.07 < cover(0.4) < 0.16
+
+
 def test_a_drop_swallows_the_smaller_ones_that_it_overlaps():
     near, far, large = [28, 20, 2, 2, 0], [36, 20, 3, 3, 0], [20, 20, 8, 8, 0]
     assert _kept_apart(np.float32([near, far, large]), 40, 40).tolist() == [far, large]

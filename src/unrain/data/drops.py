@@ -24,6 +24,7 @@ from unrain.data.light import (
 _PANORAMA = 96  # side of the picture of the surroundings that drops look into
 _SKY = np.array([0.92, 1, 1.12], np.float32)
 _DRAWN_DEFOCUS = 3.5  # softer drops are drawn at a reduced size, where the aperture is this wide
+_CRISP_DEFOCUS = 0.8  # under it a rim is finer than a pixel, so drops are drawn at twice the size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ def random_drop_style(rng: np.random.Generator, *, night: bool = False) -> DropS
     glint = log_uniform(rng, 0.015, 0.35) if rng.random() < (0.5 if night else 0.2) else 0.0
     focus = rng.random()
     if focus < 0.33:  # on or near the glass
-        radius, defocus = log_uniform(rng, 2, 9), log_uniform(rng, 0.4, 2.5)
+        radius, defocus = log_uniform(rng, 1.4, 8), log_uniform(rng, 0.25, 2.5)
         coverage = log_uniform(rng, 0.006, 0.15) if rng.random() < 0.45 else rng.uniform(0.1, 0.6)
     elif night and focus < 0.65:  # small drops, seen only as discs of lamplight
         defocus, glint = log_uniform(rng, 3.5, 14), log_uniform(rng, 0.04, 0.9)
@@ -99,6 +100,8 @@ def add_drops(
         layers.insert(0, replace(spray, coverage=style.coverage * rng.uniform(0.1, 0.5)))
     # A glint becomes a crisp image of the aperture, which needs more pixels.
     shrink = min(1.0, _DRAWN_DEFOCUS * (2.5 if style.glint else 1) / style.defocus)
+    if style.defocus < _CRISP_DEFOCUS:
+        shrink = 2.0
     rows, columns = max(round(height * shrink), 1), max(round(width * shrink), 1)
     behind = resize(scene, rows, columns, cv2.INTER_AREA)
     light_and_cover = np.zeros((rows, columns, 4), np.float32)
@@ -106,7 +109,8 @@ def add_drops(
         _draw_drops(light_and_cover, behind, panorama, rng, layer, shrink)
     ringed = style.glint > 0 and style.defocus > 3 and rng.random() < 0.5
     aperture = _aperture(rng, style.defocus * shrink, ringed)
-    spread = resize(cv2.filter2D(light_and_cover, -1, aperture), height, width, cv2.INTER_CUBIC)
+    method = cv2.INTER_AREA if shrink > 1 else cv2.INTER_CUBIC
+    spread = resize(cv2.filter2D(light_and_cover, -1, aperture), height, width, method)
     cover = three_channels(np.clip(spread[..., 3], 0, 1))
     light = cv2.cvtColor(spread, cv2.COLOR_RGBA2RGB)
     if style.glint and rng.random() < 0.5:  # diffraction mottles the discs of a small lamp
@@ -230,7 +234,7 @@ def _add_glints(
     light: Floats, drops: Floats, rng: np.random.Generator, style: DropStyle, shrink: float
 ) -> None:
     x, y, half_width, half_height, _ = drops.T
-    disc = math.pi * max(style.defocus * shrink, 1.5) ** 2
+    disc = math.pi * max(style.defocus * shrink, 1.5, 1.5 * shrink) ** 2
     size = np.minimum(half_width / (style.radius * shrink), 2) ** 2
     for _ in range(rng.integers(1, 3)):
         across, down = rng.uniform(-0.6, 0.6, 2)

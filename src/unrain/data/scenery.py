@@ -38,7 +38,18 @@ def vary_look(photo: Bytes, rng: np.random.Generator) -> Bytes:
         photo = np.asarray(cv2.LUT(photo, curve.clip(0, 255).astype(np.uint8)))
     if rng.random() < 0.08:  # local contrast
         photo = sharpened(photo, rng.uniform(0.3, 1.5), log_uniform(rng, 0.8, 5))
+    if rng.random() < 0.12:
+        photo = _partly_out_of_focus(photo, rng)
     return photo
+
+
+def _partly_out_of_focus(photo: Bytes, rng: np.random.Generator) -> Bytes:
+    """As behind a close subject, where the soft shapes are no drops."""
+    height, width = photo.shape[:2]
+    depth = smooth_noise(rng, height, width, log_uniform(rng, 150, 400)) + rng.normal(0, 0.4)
+    far = np.clip(depth * log_uniform(rng, 2, 30) + 0.5, 0, 1)
+    behind = blur(np.ascontiguousarray(photo[:, ::-1]), log_uniform(rng, 2, 9))
+    return np.asarray(cv2.blendLinear(behind, photo, far, 1 - far), np.uint8)
 
 
 def to_night(scene: Floats, rng: np.random.Generator) -> Floats:
