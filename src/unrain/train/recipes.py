@@ -65,6 +65,15 @@ _DROPS_MORE = replace(
     crop=224,
     **_FURTHER,
 )
+# Settled weights lose more at the rates of `drops-more` than an hour wins back.
+_DROPS_LONG = replace(
+    _DROPS_MORE,
+    summary="Train `drops` for hours more, at gentler rates",
+    optimiser=OptimiserConfig(rate=2.5e-4, muon_rate=2e-3, weight_decay=0.01),
+    mix=Mix(real=0.52, lifted=0.14, rendered=0.32, dry=0.02, rescaled=0.4, varied=0.2),
+    budget=Budget(170, "core-minutes"),
+    decay=0.9,
+)
 _STREAKS_MORE = replace(
     _STREAKS,
     summary="Train `streaks` further, at its full size",
@@ -99,6 +108,7 @@ RECIPES: dict[str, Recipe] = {
     "drops": _DROPS,
     "streaks": _STREAKS,
     "drops-more": _DROPS_MORE,
+    "drops-long": _DROPS_LONG,
     "streaks-more": _STREAKS_MORE,
     "tune-drops": _tuning(_DROPS, "drops"),
     "tune-streaks": _tuning(_STREAKS, "streaks"),
