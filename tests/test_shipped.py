@@ -27,7 +27,7 @@ from unrain.restore.info import DETECTOR, WEIGHTS, shipped_names
 from unrain.restore.network import OnnxNetwork, to_planes
 
 WET = Path(__file__).parent.parent / "examples" / "wet.jpg"
-INT8 = ["drops", "streaks"]
+INT8 = ["drops", "streaks", DETECTOR]
 
 
 def with_streaks(photo):
@@ -63,10 +63,18 @@ def test_auto_names_and_removes_each_kind(auto, kinds):
 
 
 @pytest.mark.parametrize(
-    "photo", [data.rocket, data.astronaut, data.coffee, data.brick, data.gravel]
+    "photo", [data.rocket, data.astronaut, data.coffee, data.chelsea, data.brick, data.gravel]
 )
 def test_auto_leaves_a_dry_photo_alone(photo):
     assert np.array_equal(unrain.remove(photo()), photo())
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_auto_finds_drops_a_few_pixels_wide(auto, seed):
+    rng = np.random.default_rng(seed)
+    style = replace(random_drop_style(rng), radius=2.5, coverage=0.08, defocus=0.9)
+    large = to_bytes(add_drops(to_linear(rescaled(data.rocket(), 2)), rng, style))
+    assert auto.restore(rescaled(large, 0.5)).found == ("drops",)
 
 
 def test_discs_of_light_go_and_a_floodlight_stays_lit():
@@ -97,9 +105,9 @@ def test_the_checkpoint_and_the_onnx_file_are_one_network(name):
         expected = network.outputs(torch.from_numpy(planes)[None])[0][0].numpy()
     difference = exported(planes)[0] - expected
     if name in INT8:
-        assert np.sqrt(np.square(difference).mean()) < (0.2 if name == DETECTOR else 1.5 / 255)
+        assert np.sqrt(np.square(difference).mean()) < (0.3 if name == DETECTOR else 1.5 / 255)
     else:
-        assert np.abs(difference).max() < (0.05 if name == DETECTOR else 1 / 255)
+        assert np.abs(difference).max() < 1 / 255
 
 
 @pytest.mark.parametrize("name", INT8)

@@ -73,7 +73,9 @@ def export(
     samples = [to_planes(middle(reduced(photo, info.working_side), 384)) for photo in photos]
     difference = export_onnx(network, info, out, half=weights, int8=samples)
     measure = ", root mean square" if int8 else ""
-    print(f"{out}: within {255 * difference:.2f} of an 8-bit level of torch{measure}")
+    gap = f"{255 * difference:.2f} of an 8-bit level"
+    gap = gap if "clear" in network.output_names else f"{difference:.2g} of a logit"
+    print(f"{out}: within {gap} of torch{measure}")
     if sets:
         model = load(out)
         for name, pairs in sets.items():

@@ -72,8 +72,8 @@ def export_onnx(
         else:
             difference = np.max([np.abs(e).max() for e in _errors(wrapped, exported, _probes())])
         tolerance = _INT8_TOLERANCE if int8 else _HALF_TOLERANCE if half else _TOLERANCE
-        # Logits are not levels of grey: they range some ten times as far.
-        if not difference <= tolerance * (1 if "clear" in network.output_names else 10):
+        # Logits are not levels of grey: they range from about -10 to 10.
+        if not difference <= tolerance * (1 if "clear" in network.output_names else 20):
             raise UnrainError(f"{path}: not written: it differs from torch by {difference:.2g}")
     return float(difference)
 

@@ -6,20 +6,24 @@ from unrain.data.light import rescaled
 from unrain.restore.evidence import wetness
 from unrain.restore.network import Network, to_planes
 
-_CLOSER = 2.5  # the most that the second look enlarges the first
+_DOUBT = 2  # how far below even odds, in logits, drops get a second look
 
 
 def detect(detector: Network, rgb: np.ndarray) -> dict[str, float]:
-    side = min(rgb.shape[:2])
-    overview = min(detector.info.working_side / side, 1)
+    overview = min(detector.info.working_side / min(rgb.shape[:2]), 1)
     logits = _logits(detector, rescaled(rgb, overview))
-    if overview < 0.6:  # fine streaks vanish from so small a copy, so look closer at the middle
-        closer = min(overview * _CLOSER, 1)
-        span = round(detector.info.working_side / closer)
-        top, left = ((length - span) // 2 for length in rgb.shape[:2])
-        middle = rescaled(rgb[top : top + span, left : left + span], closer)
-        # A part of the picture is weaker evidence than the whole, hence the 1.
-        logits["streaks"] = max(logits["streaks"], _logits(detector, middle)["streaks"] - 1)
+
+    def look_closer(kind: str, scale: float, discount: float) -> None:
+        """A part of the picture is weaker evidence than the whole, hence the discount."""
+        span = round(detector.info.working_side / scale)
+        top, left = (max(length - span, 0) // 2 for length in rgb.shape[:2])
+        middle = rescaled(rgb[top : top + span, left : left + span], scale)
+        logits[kind] = max(logits[kind], _logits(detector, middle)[kind] - discount)
+
+    if overview < 0.6:  # fine streaks vanish from so small a copy
+        look_closer("streaks", min(2.5 * overview, 1), discount=1)
+    if -_DOUBT < logits["drops"] <= 0:  # a drop of three pixels could be any speck
+        look_closer("drops", 2 * overview, discount=2.5)
     return {kind: float(1 / (1 + np.exp(-logit))) for kind, logit in logits.items()}
 
 

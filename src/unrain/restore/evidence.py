@@ -8,7 +8,7 @@ from unrain.data.light import Floats
 
 # The share of a picture that is judged, its wettest, and the mean logit there that means even odds.
 # A windscreen may carry only a few drops; falling rain is everywhere but against a bright sky.
-_RULES = {"drops": (0.02, 2.7), "streaks": (0.1, 1.5)}
+_RULES = {"drops": (0.02, 2.4), "streaks": (0.1, 1.15)}
 _FEWEST_CELLS = 6
 
 
