@@ -238,6 +238,28 @@ def test_a_new_clip_replaces_a_running_one_and_plays(page, cli, small, tmp_path)
     assert np.abs(np.subtract(shown(page, "before", 96), small, dtype=int)).mean() < 6
 
 
+def test_a_file_that_arrives_just_as_a_job_ends_is_run(page):
+    held = []
+
+    def hold_back_a_jobs_end(route):
+        stream = route.fetch()
+        if '"visible"' in stream.text() and not held:  # only a job hides or shows the clips
+            held.append(lambda: route.fulfill(response=stream))
+        else:
+            route.fulfill(response=stream)
+
+    page.route("**/queue/data?*", hold_back_a_jobs_end)
+    choose(page, "Model", "drops")
+    for _ in range(PATIENCE_S * 10):
+        if not held:
+            page.wait_for_timeout(100)
+    with page.expect_response(re.compile("/run/|/queue/join")):
+        upload(page, WET)
+    page.wait_for_timeout(500)  # for the page to act on that answer
+    held[0]()
+    assert download(page, "Ran drops")[0] == "wet_unrain.jpg"
+
+
 def test_the_chip_tab_matches_chip_run(page, cli, small, tmp_path):
     Image.fromarray(small).save(tmp_path / "small.png")
     Path("chip.toml").write_text('base = "ideal"\nconverters.adc_bits = 6')

@@ -9,7 +9,7 @@ from unrain.media.video import VIDEO_SUFFIXES
 from unrain.metrics import psnr
 from unrain.restore.info import shipped_names
 from unrain.web.previews import read_shown, write_preview
-from unrain.web.wiring import Order, Tab, Values
+from unrain.web.wiring import QUICK, Order, Tab, Values
 
 _MAIN_SETTINGS = {
     "converters.dac_bits": ("DAC bits", 1),
@@ -80,7 +80,7 @@ def chip_tab(upload: gr.File) -> Tab:
             f"{seconds * 1e3:,.1f} ms, {mm2:,.1f} mm², {cost.tops_per_watt:.2f} TOPS/W.",
         }
 
-    preset.change(preset_values, preset, [*fields.values()], show_progress="hidden")
+    preset.change(preset_values, preset, [*fields.values()], **QUICK)
     settings = [network, preset, seed, *fields.values()]
     blank: Values = {slider: None, status: ""}
     return Tab(

@@ -16,6 +16,10 @@ from unrain.web.jobs import Abandoned, Jobs
 
 Values = dict[Component, Any]
 
+QUICK: dict[str, Any] = {"queue": False, "show_progress": "hidden"}
+"""For every event but a job. Gradio never answers an event that joins its queue just as the
+last one there ends, which leaves the page waiting for good."""
+
 
 @dataclass(frozen=True)
 class Order:
@@ -73,7 +77,7 @@ def connect(page: gr.Blocks, tab: Tab, upload: gr.File, jobs: Jobs) -> None:
             message = describe(error).replace(f"{source.parent}{os.sep}", "")
             return blank | {tab.status: message}
 
-    renewal: dict[str, Any] = {"outputs": [ticket, *tab.pending], "show_progress": "hidden"}
+    renewal: dict[str, Any] = {"outputs": [ticket, *tab.pending], **QUICK}
     gr.on(tab.triggers, renew, trigger_mode="always_last", **renewal).then(
         run,
         {upload, ticket, *tab.settings},
