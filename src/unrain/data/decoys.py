@@ -30,14 +30,17 @@ def _lettering(photo: Bytes, rng: np.random.Generator) -> None:
 
 def _railings(photo: Bytes, rng: np.random.Generator) -> None:
     """Or mesh, or wires: unlike streaks, they are regular and run right across."""
-    side, colour, thickness = max(photo.shape[:2]), _dark_or_light(rng), int(rng.integers(1, 4))
-    angle, gap = rng.choice([0, 0.785, rng.uniform(0, 3.14)]), log_uniform(rng, 7, 90)
+    side, colour, drawn = max(photo.shape[:2]), _dark_or_light(rng), photo.copy()
+    angle, gap = rng.choice([0, 0.785, rng.uniform(0, 3.14)]), log_uniform(rng, 4, 90)
+    thickness = min(int(rng.integers(1, 4)), int(gap / 3))
     for turn in (0, 1.571)[: rng.integers(1, 3)]:
         along = np.array([np.sin(angle + turn), np.cos(angle + turn)])
         for offset in np.arange(-side, side, gap):
             middle = side / 2 + offset * np.array([along[1], -along[0]])
-            ends = np.rint([middle - side * along, middle + side * along]).astype(int).tolist()
-            cv2.line(photo, ends[0], ends[1], colour, thickness, cv2.LINE_AA)
+            start, end = _fixed_point(middle + np.outer([-side, side], along)).tolist()
+            cv2.line(drawn, start, end, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    cover = min(rng.uniform(0.2, 1.6), 1)  # far wires fill only part of a pixel
+    photo[:] = cv2.addWeighted(drawn, cover, photo, 1 - cover, 0)
 
 
 def _litter(photo: Bytes, rng: np.random.Generator) -> None:
