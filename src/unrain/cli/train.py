@@ -2,7 +2,9 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -78,6 +80,9 @@ def train(
         int | None,
         typer.Option(min=0, help="Processes that make tiles.", show_default="a GPU's spare cores"),
     ] = None,
+    compiles: Annotated[
+        bool, typer.Option("--compile", help="Fuse a GPU's kernels; needs Triton and a C compiler.")
+    ] = False,
 ) -> None:
     """Train a network. Repeat the command to resume a run that was stopped.
 
@@ -86,6 +91,7 @@ def train(
     with needs_extra("train"):
         from unrain.train import everything
         from unrain.train.course import Course
+        from unrain.train.lanes import side_by_side
         from unrain.train.machine import open_machine
         from unrain.train.recipes.named import RECIPES
 
@@ -103,21 +109,42 @@ def train(
     changes = given(start=start, teacher=teacher, budget=budget, batch=batch, crop=crop, rate=rate)
     out = out or Path("runs") / recipe
     sets = data or [], clean or [], val or []
-    with open_machine(device, precision, threads, renderers) as machine:
-        if recipe == "all":
-            work = everything.prepared(out, changes, seed, *sets)
-        else:
+    opening = partial(open_machine, device, precision, threads, renderers, compiles)
+    with opening() as machine:
+        if recipe != "all":
             course = Course(recipe, RECIPES.get(recipe), out, changes, seed)
-            work = [(course, course.read_data(*sets))]
-        for course, pictures in work:
-            _follow(course, pictures, machine)
+            _follow(course, course.read_data(*sets), machine)
+        elif machine.replays:
+            lanes = {
+                lane: everything.courses(out, changes, seed, lane) for lane in everything.LANES
+            }
+            side_by_side(partial(_follow_lane, opening, lanes, sets), list(lanes))
+        else:
+            planned = everything.courses(out, changes, seed)
+            for course, pictures in everything.prepared(planned, *sets):
+                _follow(course, pictures, machine)
+
+
+def _follow_lane(
+    opening: Callable[..., AbstractContextManager["Machine"]],
+    lanes: Mapping[str, Sequence["Course"]],
+    sets: tuple[list[str], list[str], list[str]],
+    lane: str,
+) -> None:
+    from unrain.train.everything import prepared
+
+    with opening(lanes=len(lanes)) as machine:
+        for course, pictures in prepared(lanes[lane], *sets):
+            _follow(course, pictures, machine, bar=False)  # three bars would fight for one line
 
 
 def given(**options: Any) -> Mapping[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _follow(course: "Course", pictures: "TrainingData", machine: "Machine") -> None:
+def _follow(
+    course: "Course", pictures: "TrainingData", machine: "Machine", *, bar: bool = True
+) -> None:
     if machine.leads:
         print(
             f"Training {course.name} on {len(pictures.pairs)} pairs and {len(pictures.photos)} dry "
@@ -128,7 +155,7 @@ def _follow(course: "Course", pictures: "TrainingData", machine: "Machine") -> N
         last = run.folder.path == course.out
         name = course.name if last else f"{course.name}, {run.folder.path.name}"
         if run.progress < 1:
-            train_with_progress(run, name, shown=machine.leads)
+            train_with_progress(run, name, shown=machine.leads and bar)
         if machine.leads:
             standing, score = run.standing, run.learner.objective.score_name
             result = (

@@ -71,7 +71,8 @@ class FastNet(Net):
             skips.append(x)
             x = encoder(down(x))
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
-            x = decoder(skips.pop() + F.interpolate(up(x), scale_factor=2.0))
+            # CUDA's autocast enlarges in float32, which would double a decoder's memory traffic.
+            x = decoder(skips.pop() + F.interpolate(up(x), scale_factor=2.0).to(x.dtype))
         # Planar from here: sums over a dozen interleaved channels do not vectorise.
         head = self.head(x).contiguous().float()
         return F.pixel_shuffle(_apply_head(pixels, head), 2)

@@ -19,7 +19,8 @@ def add_brushed_streaks(
     scene: Floats, rng: np.random.Generator, angle: float | None = None
 ) -> Floats:
     """`scene` (H×W×3, linear) behind the rain of a random brush."""
-    brush, screened = ((particles, 0.65), (smeared_noise, 1.0), (glitter, 0.2))[rng.integers(3)]
+    brushes = (particles, 0.65), (smeared_noise, 1.0), (glitter, 0.2)
+    brush, screened = brushes[rng.choice(3, p=(0.3, 0.25, 0.45))]  # Rain800 has the second
     gust = rng.normal(0, rng.choice([0.03, 0.15, 0.3, 0.45], p=(0.15, 0.35, 0.35, 0.15)))
     height, width = scene.shape[:2]
     rain = brush(rng, height, width, gust if angle is None else angle + gust / 4)

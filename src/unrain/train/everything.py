@@ -33,52 +33,58 @@ class Job:
         return sum(minutes for minutes, _, _ in self.stages)
 
 
-JOBS = (
-    Job("drops-large", "drops-large", ((0.5, 64, 128), (3, 32, 256), (1.5, 16, 384))),
-    Job("streaks-large", "streaks-large", ((0.5, 64, 128), (2, 32, 192), (1.25, 24, 288))),
-    Job("drops", "drops", ((0.5, 64, 128), (1, 32, 256), (1, 24, 352)), teacher="drops-large"),
-    Job(
-        "streaks",
-        "streaks",
-        ((0.5, 64, 128), (0.75, 48, 192), (0.75, 32, 288)),
-        teacher="streaks-large",
+def _large_and_small(kind: str, batch: int, crop: int) -> tuple[Job, Job]:
+    def stages(growing: float, settling: float) -> tuple[tuple[float, int, int], ...]:
+        return (0.25, 64, 128), (growing, batch, crop), (settling, batch, crop)
+
+    large = f"{kind}-large"
+    return Job(large, large, stages(3.75, 1)), Job(kind, kind, stages(0.5, 0.75), teacher=large)
+
+
+LANES = {
+    "drops": _large_and_small("drops", 24, 320),
+    "streaks": _large_and_small("streaks", 32, 256),
+    "papers": (
+        Job("marr-gan-wide", "marr-gan", ((4, 16, 320),)),
+        Job("idn-cgan-wide", "idn-cgan", ((1.75, 24, 224),)),
+        Job("marr-gan-chip", "marr-gan-chip", ((0.75, 16, 256),), start="marr-gan-wide"),
     ),
-    Job("marr-gan-wide", "marr-gan", ((3, 16, 320),)),
-    Job("idn-cgan-wide", "idn-cgan", ((1.5, 24, 224),)),
-    Job("marr-gan-chip", "marr-gan-chip", ((1, 16, 256),), start="marr-gan-wide"),
-)
+}
+"""They take equally long, and none needs another's results."""
+JOBS = tuple(job for lane in LANES.values() for job in lane)
 MINUTES = sum(job.minutes for job in JOBS)
 
 
 def prepared(
-    out: Path,
-    changes: Mapping[str, Any],
-    seed: int,
-    pairs: Sequence[str],
-    clean: Sequence[str],
-    validation: Sequence[str],
+    planned: Sequence[Course], pairs: Sequence[str], clean: Sequence[str], validation: Sequence[str]
 ) -> list[tuple[Course, TrainingData]]:
-    """Each job with its data. All is read now, so that nothing is found missing halfway."""
-    planned = [(RECIPES[course.name].kinds, course) for course in courses(out, changes, seed)]
+    """Each course with its data. All is read now, so that nothing is found missing halfway."""
     data: dict[tuple[str, ...], TrainingData] = {}
-    for kinds, course in planned:
-        if kinds not in data:
+    for course in planned:
+        if (kinds := RECIPES[course.name].kinds) not in data:
             data[kinds] = course.read_data(_of(kinds, pairs), clean, _of(kinds, validation))
     PerceptualLoss()  # downloads VGG16, or says how to bring it
-    return [(course, data[kinds]) for kinds, course in planned]
+    return [(course, data[RECIPES[course.name].kinds]) for course in planned]
 
 
-def courses(out: Path, changes: Mapping[str, Any], seed: int) -> list[Course]:
-    """A "budget" among the `changes` is for all jobs together, and "start" a folder of weights."""
+def courses(
+    out: Path, changes: Mapping[str, Any], seed: int, lane: str | None = None
+) -> list[Course]:
+    """Those of every lane, to run in turn, or those of one `lane`, to run beside the others.
+
+    A "budget" among the `changes` is for all jobs together, and "start" a folder of weights.
+    """
     if "teacher" in changes:
         raise UsageError("`all` takes no --teacher: the large networks teach the small")
     earlier = Path(changes["start"]) if "start" in changes else None
     if earlier and not any(earlier.glob("*.safetensors")):
         raise UsageError(f"{earlier}: with `all`, --from names a folder of NAME.safetensors files")
     whole = changes.get("budget", Budget(MINUTES, "minutes"))
+    if lane and whole.unit == "minutes":  # each lane has the whole of the clock
+        whole = replace(whole, amount=whole.amount * len(LANES))
     planned = []
-    for job in JOBS:
-        recipe = _sized(job)
+    for job in LANES[lane] if lane else JOBS:
+        recipe = _sized(job, earlier)
         start = out / job.start / BEST if job.start else _fitting(job, recipe, earlier)
         own = {
             "budget": replace(whole, amount=whole.amount * job.minutes / MINUTES),
@@ -99,11 +105,15 @@ def _of(kinds: tuple[str, ...], sets: Sequence[str]) -> list[str]:
     return [entry for entry in sets if labelled(entry)[0] in (*kinds, "dry")]
 
 
-def _sized(job: Job) -> Recipe:
+def _sized(job: Job, folder: Path | None) -> Recipe:
+    """A small network in `folder` is a better seedling than the first stage makes."""
     recipe = None
     for stage, (minutes, batch, crop) in zip(RECIPES[job.recipe].stages(), job.stages, strict=True):
         budget = Budget(minutes, "minutes")
         recipe = replace(stage, after=recipe, budget=budget, share=1.0, batch=batch, crop=crop)
+        small = folder and folder / f"{stage.kinds[0]}.safetensors"
+        if small and small.exists() and recipe.after and not recipe.after.after:
+            recipe = replace(recipe, start=str(small))
     assert recipe
     return recipe
 

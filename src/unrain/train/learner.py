@@ -2,7 +2,8 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +12,10 @@ from unrain.nets.base import Net
 from unrain.train.batches import Batch
 from unrain.train.budget import rate_factor
 from unrain.train.machine import Machine
+from unrain.train.objectives.base import Losses
+from unrain.train.optimisers import set_rate
 from unrain.train.recipes.recipe import Recipe
+from unrain.train.replay import Replay
 
 
 class Learner(nn.Module):
@@ -30,7 +34,8 @@ class Learner(nn.Module):
             config = recipe.critic_optimiser or recipe.optimiser
             self._for_critic = config.build(self.objective.critic, bfloat16=bfloat16)
         self._optimisers = self._for_network + self._for_critic
-        self._peak_rates = [optimiser.param_groups[0]["lr"] for optimiser in self._optimisers]
+        self._peak_rates = [float(each.param_groups[0]["lr"]) for each in self._optimisers]
+        self._replays: dict[float, Replay] = {}
         scaled = machine.dtype == torch.float16
         self._scaler = torch.amp.GradScaler(machine.device.type, 1024.0, enabled=scaled)
 
@@ -38,9 +43,29 @@ class Learner(nn.Module):
         """Learn from one batch. The losses stay on the device, so nothing waits for them."""
         factor = rate_factor(progress, self._recipe.warm_up, self._recipe.decay)
         for optimiser, peak in zip(self._optimisers, self._peak_rates, strict=True):
-            optimiser.param_groups[0]["lr"] = peak * self._recipe.rate * factor
+            set_rate(optimiser, peak * self._recipe.rate * factor)
+        phase = self.objective.phase(progress)
+        if phase is None or not self._machine.replays:
+            terms = self._learn(self.objective.losses, progress, batch)
+        else:
+            terms = self._replay(phase, batch)(batch)
+        self._average(min(self._recipe.average, (1 + number) / (10 + number)))
+        return terms
+
+    def _replay(self, phase: float, like: Batch) -> Replay:
+        if phase not in self._replays:
+            judge = self.objective.losses
+            if self._machine.compiles and not phase:  # a later phase is too short to repay it
+                torch.compiler.reset()
+                judge = torch.compile(judge, dynamic=False)
+            self._replays = {phase: Replay(partial(self._learn, judge, phase), like)}
+        return self._replays[phase]
+
+    def _learn(
+        self, judge: Callable[[Net, Batch, float], Losses], progress: float, batch: Batch
+    ) -> dict[str, Tensor]:
         with self._machine.autocast():
-            losses = self.objective.losses(self.network, batch, progress)
+            losses = judge(self.network, batch, progress)
         self._descend(losses.total, self.network, self._for_network)
         terms = {"loss": losses.total, **losses.terms}
         if self.objective.critic is not None and losses.output is not None:
@@ -48,7 +73,6 @@ class Learner(nn.Module):
                 terms["critic"] = self.objective.critic_loss(batch, losses.output.detach())
             self._descend(terms["critic"], self.objective.critic, self._for_critic)
         self._scaler.update()
-        self._average(min(self._recipe.average, (1 + number) / (10 + number)))
         return {name: term.detach().float() for name, term in terms.items()}
 
     def _descend(

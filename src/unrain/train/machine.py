@@ -26,6 +26,8 @@ class Machine:
     processes: int = 1
     renderers: int = 0
     """Processes that make tiles for this one."""
+    compiles: bool = False
+    """Whether a step that `replays` is first fused by `torch.compile`."""
 
     def __str__(self) -> str:
         return f"{self.processes} × {self.device.type}, {str(self.dtype).removeprefix('torch.')}"
@@ -34,6 +36,11 @@ class Machine:
     def leads(self) -> bool:
         """Whether this is the one process that validates and writes files."""
         return self.rank == 0
+
+    @property
+    def replays(self) -> bool:
+        """Whether a step can be a CUDA graph. In float16, the loss's scale is read by the host."""
+        return self.device.type == "cuda" and self.processes == 1 and self.dtype != torch.float16
 
     def autocast(self) -> AbstractContextManager[object]:
         whole = self.dtype == torch.float32
@@ -68,8 +75,14 @@ def open_machine(
     precision: str = "auto",
     threads: int | None = None,
     renderers: int | None = None,
+    compiles: bool = False,
+    *,
+    lanes: int = 1,
 ) -> Iterator[Machine]:
-    """Whatever this sets for the whole process, such as thread counts, is put back on leaving."""
+    """Whatever this sets for the whole process, such as thread counts, is put back on leaving.
+
+    The cores are shared among `lanes`, each of which opens the machine for itself.
+    """
     if device not in ("auto", "cpu", "cuda"):
         raise UsageError(f"unknown device {device!r}: use auto, cpu or cuda")
     if precision not in ("auto", *_PRECISIONS):
@@ -79,7 +92,7 @@ def open_machine(
     if (threads is not None and threads < 1) or (renderers or 0) < 0:
         raise UsageError("threads must be at least 1, and renderers at least 0")
     processes = int(os.environ.get("WORLD_SIZE", 1))
-    cores = max(core_count() // processes, 1)
+    cores = max(core_count() // (processes * lanes), 1)
     with ExitStack() as undo:
         undo.callback(torch.set_num_threads, torch.get_num_threads())
         undo.callback(cv2.setNumThreads, cv2.getNumThreads())
@@ -88,7 +101,7 @@ def open_machine(
         place, spare = torch.device("cpu"), 0  # there, renderers would take the network's cores
         if device != "cpu" and torch.cuda.is_available():
             place = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-            spare = min(max(cores - 2, 1), _MOST_RENDERERS)
+            spare = min(max(cores - 1, 1), _MOST_RENDERERS)
             undo.enter_context(torch.cuda.device(place))
             undo.enter_context(_tuning_kernels(True))
         if processes > 1:
@@ -96,7 +109,11 @@ def open_machine(
             undo.callback(dist.destroy_process_group)
         dtype = _PRECISIONS.get(precision) or _fastest_dtype(place)
         rank = dist.get_rank() if processes > 1 else 0
-        yield Machine(place, dtype, rank, processes, spare if renderers is None else renderers)
+        renderers = spare if renderers is None else renderers
+        machine = Machine(place, dtype, rank, processes, renderers, compiles)
+        if compiles and not machine.replays:
+            raise UsageError("--compile needs one CUDA device, in bfloat16 or float32")
+        yield machine
 
 
 @contextmanager

@@ -23,10 +23,26 @@ class OptimiserConfig:
         others: list[nn.Parameter] = []
         for parameter in module.parameters():
             (hidden if self.muon_rate and _is_hidden(parameter) else others).append(parameter)
-        adam = torch.optim.Adam(others, self.rate, self.betas, foreach=True)
+        on_gpu = others[0].is_cuda
+
+        def changeable(rate: float) -> float | Tensor:
+            """A CUDA graph would keep a plain number for ever."""
+            return others[0].new_tensor(rate) if on_gpu else rate
+
+        adam = torch.optim.Adam(
+            others, changeable(self.rate), self.betas, foreach=True, capturable=on_gpu
+        )
         if not hidden:
             return [adam]
-        return [adam, Muon(hidden, self.muon_rate, self.weight_decay, bfloat16=bfloat16)]
+        return [
+            adam,
+            Muon(hidden, changeable(self.muon_rate), self.weight_decay, bfloat16=bfloat16),
+        ]
+
+
+def set_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
+    (group,) = optimiser.param_groups
+    group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
 
 def _is_hidden(parameter: Tensor) -> bool:
@@ -41,7 +57,12 @@ class Muon(torch.optim.Optimizer):
     """Nesterov momentum, orthogonalised. torch's own takes no convolution kernels."""
 
     def __init__(
-        self, kernels: list[nn.Parameter], rate: float, weight_decay: float, *, bfloat16: bool
+        self,
+        kernels: list[nn.Parameter],
+        rate: float | Tensor,
+        weight_decay: float,
+        *,
+        bfloat16: bool,
     ) -> None:
         super().__init__(kernels, {"lr": rate, "weight_decay": weight_decay, "momentum": 0.95})
         self._dtype = torch.bfloat16 if bfloat16 else torch.float32
@@ -67,8 +88,8 @@ class Muon(torch.optim.Optimizer):
             # Channels last, as the kernels lie in memory.
             stacked = torch.stack([ahead[number] for number in numbers]).permute(0, 1, 3, 4, 2)
             updates = orthogonalise(stacked.flatten(2).to(self._dtype)).float().contiguous()
-            each = updates.view(stacked.shape).permute(0, 1, 4, 2, 3).unbind()
-            torch._foreach_sub_([kernels[number] for number in numbers], each, alpha=group["lr"])
+            each = (updates * group["lr"]).view(stacked.shape).permute(0, 1, 4, 2, 3).unbind()
+            torch._foreach_sub_([kernels[number] for number in numbers], each)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:

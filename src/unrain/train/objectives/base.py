@@ -55,6 +55,10 @@ class Objective(nn.Module):
     def begin(self, network: Net) -> None:
         """Shown the first weights. On resuming, its submodules and buffers are then restored."""
 
+    def phase(self, progress: float) -> float | None:
+        """The earliest progress with the same losses; None if they need the host at each step."""
+        return self.final_from if progress >= self.final_from else 0.0
+
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
         """`progress` goes from 0 to 1 over the run."""
         raise NotImplementedError
@@ -127,6 +131,9 @@ class Fidelity(Objective):
     def __init__(self, config: FidelityConfig) -> None:
         super().__init__()
         self.config = config
+
+    def phase(self, progress: float) -> float | None:
+        return 0.0 if self.config.first_floor == self.config.floor else None
 
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
         first, last = self.config.first_floor, self.config.floor

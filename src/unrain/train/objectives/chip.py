@@ -72,6 +72,9 @@ class ChipObjective(Objective):
     def begin(self, network: Net) -> None:
         self.teacher = copy.deepcopy(network).eval().requires_grad_(False)
 
+    def phase(self, progress: float) -> None:
+        return None
+
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
         network.eval()  # a chip cannot renormalise its errors away with each batch
         if network not in self._on_chips:

@@ -36,6 +36,9 @@ class Lettering(Objective):
         super().__init__()
         self.config = config
 
+    def phase(self, progress: float) -> None:
+        return None
+
     def losses(self, network: Net, batch: Batch, progress: float) -> Losses:
         crops = batch.rainy.mul(255).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
         return Losses(self._loss(network, list(crops)))

@@ -46,17 +46,19 @@ _STREAKS_SEEDLING = replace(
 
 # Where real pairs are few, lifted drops help, and more rendered ones in their place do harm.
 _DROP_TILES = Mix(
-    real=0.46,
-    lifted=0.12,
-    rendered=0.3,
-    dry=0.03,
-    plain=0.09,
+    real=0.38,
+    lifted=0.17,
+    rendered=0.33,
+    dry=0.04,
+    plain=0.08,
     rescaled=0.4,
-    lettered=0.2,
-    varied=0.2,
+    lettered=0.1,
+    varied=0.35,
 )
 # Rain800's veil goes with the look of its streaks, which a changed size or exposure hides.
-_STREAK_TILES = Mix(real=0.44, rendered=0.46, dry=0.03, plain=0.07, rescaled=0.3, lettered=0.2)
+_STREAK_TILES = Mix(
+    real=0.36, rendered=0.54, dry=0.03, plain=0.07, rescaled=0.3, lettered=0.1, varied=0.15
+)
 
 
 def _grown(
@@ -65,6 +67,7 @@ def _grown(
     """`seedling`, then `network` on much varied tiles, then the same settling on plainer ones."""
     drops = "drops" in seedling.kinds
     mix = _DROP_TILES if drops else _STREAK_TILES
+    fewer_real = replace(mix, real=0.28, lifted=0.26) if drops else mix
     growing = replace(
         seedling,
         summary="Grown to its full size",
@@ -73,7 +76,7 @@ def _grown(
         network=network,
         objective=_SETTLED,
         optimiser=_BRISK,
-        mix=replace(mix, real=0.36, lifted=0.22, varied=0.6, blended=0.1) if drops else mix,
+        mix=replace(fewer_real, varied=0.65 if drops else 0.35, blended=0.12),
         budget=Budget(minutes[0], "core-minutes"),
         batch=8,
         crop=224 if drops else 192,
@@ -114,11 +117,11 @@ _DROPS = FastConfig(
     widths=(16, 32, 64, 96, 128), down_blocks=(1, 1, 2, 3, 2), up_blocks=(1, 2, 2, 2), gated=True
 )
 _DROPS_LARGE = FastConfig(
-    widths=(32, 64, 128, 192, 256), down_blocks=(2, 2, 3, 3, 2), up_blocks=(2, 2, 3, 2), gated=True
+    widths=(32, 64, 96, 128, 160), down_blocks=(1, 2, 2, 3, 2), up_blocks=(1, 2, 2, 2), gated=True
 )
 _STREAKS = FastConfig(widths=(32, 32, 64, 96, 96), gated=True)
 _STREAKS_LARGE = FastConfig(
-    widths=(48, 64, 96, 128, 128), down_blocks=(2, 2, 3, 2, 2), up_blocks=(2, 2, 3, 2), gated=True
+    widths=(48, 64, 96, 96, 96), down_blocks=(1, 1, 2, 2, 2), up_blocks=(1, 2, 2, 1), gated=True
 )
 
 FAST_RECIPES: dict[str, Recipe] = {

@@ -88,14 +88,14 @@ _WIDE_OPTIMISER = OptimiserConfig(rate=1e-3, muon_rate=5e-3, weight_decay=0.03)
 _MARR_GAN_WIDE = replace(
     _MARR_GAN,
     summary="MARR-GAN, wider and on finer cells; for a GPU",
-    network=replace(_MARR_GAN.network, widths=(32, 64, 96, 128, 192), fold=2),
+    network=replace(_MARR_GAN.network, widths=(32, 64, 80, 112, 160), fold=2),
     objective=MarrObjectiveConfig(
         critic_widths=(16, 32, 32, 64, 64, 64, 64, 32),
         critic_strides=(2, 1, 2, 1, 1, 1, 4, 2),
-        pixels_first=0.85,
+        pixels_first=0.92,
     ),
     optimiser=_WIDE_OPTIMISER,
-    mix=replace(_MARR_GAN.mix, real=0.48, lifted=0.22, rendered=0.24, varied=0.5, blended=0.1),
+    mix=replace(_MARR_GAN.mix, real=0.45, lifted=0.25, rendered=0.24, varied=0.55, blended=0.1),
     budget=Budget(3, "minutes"),
     batch=16,
     crop=320,
@@ -103,8 +103,8 @@ _MARR_GAN_WIDE = replace(
 _IDN_CGAN_WIDE = replace(
     _IDN_CGAN,
     summary="IDN-CGAN, wider and deeper; for a GPU",
-    network=replace(_IDN_CGAN.network, widths=(48, 64, 96, 128), layers=(2, 3, 4, 4), growth=32),
-    objective=IdnObjectiveConfig(pixels_first=0.75),
+    network=replace(_IDN_CGAN.network, widths=(32, 64, 96, 96), layers=(2, 3, 3, 3), growth=32),
+    objective=IdnObjectiveConfig(pixels_first=0.85),
     optimiser=_WIDE_OPTIMISER,
     mix=replace(_IDN_CGAN.mix, real=0.55, rendered=0.39, rescaled=0.3, varied=0.2),
     budget=Budget(1.5, "minutes"),

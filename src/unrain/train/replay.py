@@ -1,0 +1,43 @@
+"""A training step as one CUDA graph: its thousand calls take the host longer than the GPU."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from unrain.train.crops import Batch
+
+_REHEARSALS = 3  # kernels are tuned and optimisers make their state, which a graph cannot hold
+
+
+class Replay:
+    """`step` must do the same on every call, and read nothing back from the device."""
+
+    def __init__(self, step: Callable[[Batch], dict[str, Tensor]], like: Batch) -> None:
+        self._step = step
+        self._inputs = [t.new_empty(t.shape) for t in (like.rainy, like.clean, like.kinds)]
+        self._terms: dict[str, Tensor] = {}
+        self._stream, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        self._calls = 0
+
+    def __call__(self, batch: Batch) -> dict[str, Tensor]:
+        torch._foreach_copy_(self._inputs, [batch.rainy, batch.clean, batch.kinds])
+        if self._calls < _REHEARSALS:
+            self._rehearse()
+        else:
+            if self._calls == _REHEARSALS:
+                self._record()
+            self._graph.replay()
+        self._calls += 1
+        return {name: term.clone() for name, term in self._terms.items()}
+
+    def _rehearse(self) -> None:
+        torch.cuda.synchronize()
+        with torch.cuda.stream(self._stream):
+            self._terms = self._step(Batch(*self._inputs))
+        torch.cuda.synchronize()
+
+    def _record(self) -> None:
+        # Another thread goes on pinning the renderers' tiles meanwhile.
+        with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
+            self._terms = self._step(Batch(*self._inputs))
