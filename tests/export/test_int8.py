@@ -1,5 +1,7 @@
 """`unrain export --int8`."""
 
+import zlib
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import torch
 from unrain.errors import UnrainError
 from unrain.export.onnx_file import export_onnx
 from unrain.media.photo.rgb import read_rgb
-from unrain.nets.checkpoint import load_checkpoint
+from unrain.nets.checkpoint import load_checkpoint, read_tensors, save_checkpoint
 from unrain.nets.fast import FastConfig, FastNet
 from unrain.restore.network import OnnxNetwork, to_planes
 
@@ -53,3 +55,16 @@ def test_the_command_writes_a_small_file_and_says_one_line(cli, tmp_path):
     result = cli("export", "detector", "-o", "m.onnx", "--int8", EXAMPLES)
     assert (result.code, result.err, len(result.out.splitlines())) == (0, "", 1)
     assert (tmp_path / "m.onnx").stat().st_size < 1.3 * load_checkpoint("detector")[1].parameters
+
+
+def test_compact_files_pack_a_tenth_smaller_and_give_the_same_picture(cli, small, tmp_path):
+    info = replace(load_checkpoint("drops")[1], config=asdict(small.config))
+    save_checkpoint(tmp_path / "run.safetensors", small, info)
+    packed, pictures = [], []
+    for name, flags in (("plain", []), ("compact", ["--compact"])):
+        assert cli("export", "run.safetensors", "-o", f"{name}.onnx", "--weights", *flags).code == 0
+        kernels = read_tensors(tmp_path / f"{name}.safetensors")[0].values()
+        packed.append(len(zlib.compress(b"".join(k.numpy().tobytes() for k in kernels))))
+        pictures.append(OnnxNetwork(tmp_path / f"{name}.onnx")(to_planes(WET))[0])
+    assert packed[1] < 0.9 * packed[0]
+    assert np.abs(pictures[0] - pictures[1]).max() < 0.5 / 255

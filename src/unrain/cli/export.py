@@ -41,6 +41,10 @@ def export(
             help="Store float16, and write safetensors beside it; with --int8, one for GPUs too.",
         ),
     ] = False,
+    compact: Annotated[
+        bool,
+        typer.Option("--compact", help="Round kernels to bfloat16, so that the files pack better."),
+    ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing files.")] = False,
 ) -> None:
     """Write an ONNX file for any picture size, checked against torch.
@@ -50,7 +54,7 @@ def export(
     with needs_extra("train"):
         from unrain.chip.mapping.photos import calibrate_on, spread
         from unrain.export.onnx_file import export_onnx, stamp, with_cost
-        from unrain.nets.checkpoint import load_checkpoint, save_checkpoint
+        from unrain.nets.checkpoint import load_checkpoint, round_kernels, save_checkpoint
     from unrain.arrays import centre_crop, reduced
     from unrain.data.pairs import find_pairs, find_photos
     from unrain.media.photo.rgb import read_rgb
@@ -68,6 +72,8 @@ def export(
         if path.exists() and not overwrite:
             raise UsageError(f"{path}: exists; choose another name, or give --overwrite")
     network, info = load_checkpoint(str(source))
+    if compact:
+        round_kernels(network)
     sets = {path.resolve().name: find_pairs(path) for path in score or []}
     info = with_cost(network, info)
     if calibrate:

@@ -62,7 +62,8 @@ def export_onnx(
         model = quantised(model, int8)
     elif half:
         _store_kernels_as_half(model.graph)
-    with saved(model, info, path) as partial:
+    with atomic_path(path) as partial:
+        save(model, info, partial)
         exported = OnnxNetwork(partial)
         if int8:
             errors = _errors(wrapped, exported, int8)
@@ -76,14 +77,11 @@ def export_onnx(
     return float(difference)
 
 
-@contextmanager
-def saved(model: onnx.ModelProto, info: ModelInfo, path: Path) -> Iterator[Path]:
-    """Yield the file under a temporary name; it takes `path` unless the block raises."""
+def save(model: onnx.ModelProto, info: ModelInfo, path: Path) -> None:
     _strip_provenance(model)
     helper.set_model_props(model, info.to_metadata())
     with atomic_path(path) as partial:
         partial.write_bytes(model.SerializeToString())
-        yield partial
 
 
 @contextmanager
@@ -144,8 +142,7 @@ def _strip_provenance(model: onnx.ModelProto) -> None:
 
 def stamp(path: Path, info: ModelInfo) -> None:
     """Replace what an exported file says about itself."""
-    with saved(onnx.load(path), info, path):
-        pass
+    save(onnx.load(path), info, path)
 
 
 def _probes() -> list[Floats]:

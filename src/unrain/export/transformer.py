@@ -7,7 +7,7 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization import quant_utils
 
-from unrain.export.onnx_file import saved, traced
+from unrain.export.onnx_file import save, traced
 from unrain.model_info import ModelInfo
 from unrain.nets.base import Net
 
@@ -27,5 +27,4 @@ def export_transformer(network: Net, info: ModelInfo, path: Path) -> None:
             reduce_range=True,  # with eight-bit weights, x86 processors without VNNI overflow
             extra_options={"MatMulConstBOnly": True},
         )
-        with saved(onnx.load(integer), info, path):
-            pass
+        save(onnx.load(integer), info, path)

@@ -39,6 +39,13 @@ def save_checkpoint(path: Path, network: Net, info: ModelInfo, *, half: bool = F
     write_tensors(path, weights, info.to_metadata())
 
 
+def round_kernels(network: Net) -> None:
+    """To the eight bits that a GPU trained them with. Zip then saves a quarter, not a twelfth."""
+    for parameter in network.parameters():
+        if parameter.ndim > 1:
+            parameter.data.copy_(parameter.data.bfloat16())
+
+
 def load_checkpoint(name_or_path: str | Path) -> tuple[Net, ModelInfo]:
     """A shipped network or a checkpoint file, in float32 and evaluation mode."""
     path = locate(name_or_path, ".safetensors")
