@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from unrain.errors import UnrainError
+from unrain.train import everything
+from unrain.train.budget import Budget
+from unrain.train.lanes import side_by_side
+from unrain.train.recipes.named import RECIPES
+
+
+def test_a_lane_that_fails_is_named_and_the_others_finish(tmp_path, capfd):
+    done, failing = tmp_path / "done", tmp_path / "no" / "folder"
+    with pytest.raises(UnrainError, match="not finished") as caught:
+        side_by_side(os.mkdir, [str(failing), str(done)])
+    assert done.is_dir()
+    assert (str(failing) in str(caught.value), str(done) in str(caught.value)) == (True, False)
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("lane", everything.LANES)
+def test_each_lane_has_the_whole_clock_but_only_its_share_of_steps(lane):
+    def total(budget):
+        planned = everything.courses(Path("runs"), {"budget": budget}, 0, lane)
+        return sum(course.changes["budget"].amount for course in planned)
+
+    assert total(Budget(12, "minutes")) == pytest.approx(12)
+    assert total(Budget(12, "steps")) == pytest.approx(4)
+
+
+@pytest.mark.parametrize("lane", everything.LANES.values(), ids=everything.LANES)
+def test_a_job_needs_only_earlier_ones_of_its_own_lane(lane):
+    for number, job in enumerate(lane):
+        assert {job.teacher, job.start} <= {None, *(earlier.recipe for earlier in lane[:number])}
+
+
+@pytest.mark.parametrize(
+    ("name", "phases"),
+    [
+        ("drops", [0, 0, 0]),
+        ("marr-gan", [0, 0, 0.9]),
+        ("joint", [None] * 3),
+        ("lettering", [None] * 3),
+        ("marr-gan-chip", [None] * 3),
+    ],
+)
+def test_only_steps_with_the_same_losses_share_a_graph(name, phases, monkeypatch):
+    monkeypatch.setattr("unrain.train.objectives.marr.PerceptualLoss", lambda: None)
+    objective = RECIPES[name].objective.build()
+    assert [objective.phase(progress) for progress in (0, 0.5, 0.95)] == phases
