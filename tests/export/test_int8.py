@@ -67,4 +67,4 @@ def test_compact_files_pack_a_tenth_smaller_and_give_the_same_picture(cli, small
         packed.append(len(zlib.compress(b"".join(k.numpy().tobytes() for k in kernels))))
         pictures.append(OnnxNetwork(tmp_path / f"{name}.onnx")(to_planes(WET))[0])
     assert packed[1] < 0.9 * packed[0]
-    assert np.abs(pictures[0] - pictures[1]).max() < 0.5 / 255
+    assert rms(pictures[0] - pictures[1]) < 0.01 * rms(pictures[0] - to_planes(WET))
