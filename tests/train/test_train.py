@@ -22,7 +22,8 @@ from unrain.nets.architectures import architecture_of
 from unrain.nets.base import as_batch
 from unrain.nets.checkpoint import load_checkpoint, read_tensors, save_checkpoint, write_tensors
 from unrain.nets.detector import DetectorConfig
-from unrain.nets.fast import FastConfig, FastNet, grown
+from unrain.nets.fast import FastConfig, FastNet
+from unrain.nets.growth import grown
 from unrain.train.batches import Batch, Batches
 from unrain.train.budget import Budget, rate_factor
 from unrain.train.crops import Cutter

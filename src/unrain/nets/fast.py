@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from unrain.errors import UsageError
 from unrain.nets.base import Net
 
 
@@ -76,37 +75,6 @@ class FastNet(Net):
         # Planar from here: sums over a dozen interleaved channels do not vectorise.
         head = self.head(x).contiguous().float()
         return F.pixel_shuffle(_apply_head(pixels, head), 2)
-
-
-@torch.no_grad()
-def grown(network: FastNet, config: FastConfig) -> FastNet:
-    """A network at least as wide and deep as both, whose output starts out as that of `network`.
-
-    A small network learns the first decibels sooner. What is added feeds it through zeros.
-    """
-    was = network.config
-    if len(was.widths) != len(config.widths):
-        raise UsageError(
-            f"a network of {len(was.widths)} levels cannot grow to {len(config.widths)}"
-        )
-    larger = FastNet(
-        FastConfig(
-            widths=tuple(map(max, was.widths, config.widths)),
-            down_blocks=tuple(map(max, was.down_blocks, config.down_blocks)),
-            up_blocks=tuple(map(max, was.up_blocks, config.up_blocks)),
-            gated=was.gated or config.gated,
-        )
-    )
-    learned = network.state_dict()
-    for name, new in larger.state_dict().items():
-        if name in learned:
-            half_open = config.gated and not was.gated and ".second." in name
-            old = learned[name] * (2 if half_open else 1)
-            new[: len(old)] = 0
-            new[tuple(map(slice, old.shape))] = old
-        elif ".second." in name or ".gate." in name:
-            new.zero_()
-    return larger
 
 
 def _apply_head(pixels: Tensor, head: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from unrain.model_info import ModelInfo
 from unrain.nets.architectures import architecture_of, build
 from unrain.nets.base import Net
 from unrain.nets.checkpoint import load_checkpoint, save_checkpoint
-from unrain.nets.fast import FastNet, grown
+from unrain.nets.growth import grown
 from unrain.train.batches import Batches
 from unrain.train.budget import Stopwatch
 from unrain.train.crops import Cutter
@@ -207,7 +207,7 @@ def _first_network(recipe: Recipe, best: Path) -> tuple[Net, list[dict[str, Any]
     if type(network.config) is not type(recipe.network):
         wanted = architecture_of(recipe.network)
         raise UsageError(f"{recipe.start}: not a {wanted!r} network, which this recipe trains")
-    if recipe.grow and isinstance(network, FastNet):
+    if recipe.grow:
         network = grown(network, recipe.network)
     return network, info.runs
 

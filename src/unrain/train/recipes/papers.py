@@ -44,6 +44,11 @@ _IDN_CGAN_PAPER = replace(
 
 _NARROW_OPTIMISER = OptimiserConfig(rate=2e-3, muon_rate=6e-3, weight_decay=0.02)
 _NARROW_CRITIC_OPTIMISER = OptimiserConfig(rate=2e-3, betas=(0.5, 0.99))
+_NARROW_MARR_OBJECTIVE = MarrObjectiveConfig(
+    critic_widths=(16, 32, 32, 32, 32, 32, 32, 16),
+    critic_strides=(2, 2, 2, 1, 1, 1, 2, 2),
+    pixels_first=0.9,
+)
 
 _MARR_GAN = Recipe(
     summary="MARR-GAN, narrow, for drops on glass",
@@ -52,11 +57,7 @@ _MARR_GAN = Recipe(
     ),
     kinds=("drops",),
     working_side=540,
-    objective=MarrObjectiveConfig(
-        critic_widths=(16, 32, 32, 32, 32, 32, 32, 16),
-        critic_strides=(2, 2, 2, 1, 1, 1, 2, 2),
-        pixels_first=0.9,
-    ),
+    objective=_NARROW_MARR_OBJECTIVE,
     optimiser=_NARROW_OPTIMISER,
     critic_optimiser=_NARROW_CRITIC_OPTIMISER,
     mix=Mix(
@@ -87,18 +88,16 @@ _WIDE_OPTIMISER = OptimiserConfig(rate=1e-3, muon_rate=5e-3, weight_decay=0.03)
 
 _MARR_GAN_WIDE = replace(
     _MARR_GAN,
-    summary="MARR-GAN, wider and on finer cells; for a GPU",
-    network=replace(_MARR_GAN.network, widths=(32, 64, 80, 112, 160), fold=2),
-    objective=MarrObjectiveConfig(
-        critic_widths=(16, 32, 32, 64, 64, 64, 64, 32),
-        critic_strides=(2, 1, 2, 1, 1, 1, 4, 2),
-        pixels_first=0.92,
-    ),
-    optimiser=_WIDE_OPTIMISER,
-    mix=replace(_MARR_GAN.mix, real=0.45, lifted=0.25, rendered=0.24, varied=0.55, blended=0.1),
-    budget=Budget(3, "minutes"),
-    batch=16,
-    crop=320,
+    summary="MARR-GAN as shipped, for drops on glass",
+    grow=True,
+    network=replace(_MARR_GAN.network, widths=(48, 64, 96, 128, 160)),
+    objective=replace(_NARROW_MARR_OBJECTIVE, pixels_first=0.97),
+    optimiser=OptimiserConfig(rate=8e-4, muon_rate=4e-3, weight_decay=0.03),
+    mix=replace(_MARR_GAN.mix, real=0.6, lifted=0.2, rendered=0.15, plain=0.05, varied=0.3),
+    budget=Budget(75, "core-minutes"),
+    batch=6,
+    crop=256,
+    decay=0.85,
 )
 _IDN_CGAN_WIDE = replace(
     _IDN_CGAN,

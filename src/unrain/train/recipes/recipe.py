@@ -23,7 +23,7 @@ class Recipe:
     taught: float = 0.5
     """The teacher's share in the target of a wet crop; the rest is the clean picture."""
     grow: bool = False
-    """Whether to enlarge the fast network that it starts from to the size of `network`."""
+    """Whether to enlarge the network that it starts from to the size of `network`."""
     kinds: tuple[str, ...]
     working_side: int
     """Pictures whose shorter side is longer are reduced to this, in training and in use."""
