@@ -72,7 +72,10 @@ def to_planar(frame: av.VideoFrame, like: av.VideoFrame, pixel_format: str) -> a
 def read_planes(frame: av.VideoFrame) -> list[np.ndarray]:
     """Copies of a planar frame's Y, U and V as uint8; a grey frame has only the first."""
     step = 2 ** (bit_depth(frame) - 8)
-    return [cv2.convertScaleAbs(levels, alpha=1 / step) for levels in _levels(frame)]
+    return [
+        levels.copy() if step == 1 else cv2.convertScaleAbs(levels, alpha=1 / step)
+        for levels in _levels(frame)
+    ]
 
 
 def change_planes(frame: av.VideoFrame, changes: Sequence[np.ndarray]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from unrain.arrays import Bytes, Floats, blur, resize
 from unrain.restore.video.frame import LARGE
 from unrain.restore.video.glass import Glass
-from unrain.restore.video.maps import mask_of
+from unrain.restore.video.maps import Box, mask_of
 from unrain.restore.video.motion import pixel_places, sampled
 from unrain.restore.video.track import Link, Sighting
 
@@ -66,27 +66,35 @@ class Drops:
         self._grids = grids.reshape(-1, _GRID, 2).astype(np.float32)
         self._hidden = sampled(mask, self._grids) > 0 if len(grids) else np.empty(0, bool)
 
-    def filled(self, now: Sighting, past: list[Link], future: list[Link]) -> list[np.ndarray]:
-        """The planes of the network's guess, mended wherever a donor knows better."""
-        planes = [plane.copy() for plane in now.guess.restored.planes]
+    def fill(
+        self,
+        planes: list[np.ndarray],
+        grey: Bytes,
+        now: Sighting,
+        past: list[Link],
+        future: list[Link],
+    ) -> list[Box]:
+        """Mend the planes of the network's guess wherever a donor knows better, and say where."""
         if not len(self._numbers):
-            return planes
+            return []
         large = planes[0].size > LARGE
         distances = _DISTANCES[large]
         donors = [*self._follow(past, -1, distances), *self._follow(future, 1, distances)]
         if not donors:
-            return planes
-        weights, offsets, squares, guess_weight, hidden = self._weigh(now, donors)
+            return []
+        weights, offsets, squares, guess_weight, hidden = self._weigh(grey, now, donors)
         caution = sampled(self._caution, self._grids).reshape(hidden.shape)
         own_weights = np.minimum(guess_weight * caution, _OWN_ERROR**-2)
         # Where the donors would change next to nothing, they are not worth fetching.
         effects = (weights * squares).sum(0) / (weights.sum(0) + own_weights)
         worth = _mean(effects, hidden).ravel() > _LEAST_EFFECT[large]
+        filled = []
         for drop, chosen in enumerate(_choose(weights, own_weights, hidden, _MOST_DONORS[large])):
             if chosen and worth[drop]:
                 parts = [(donors[n], weights[n, drop], offsets[n, drop].item()) for n in chosen]
                 self._fill(planes, drop, parts, guess_weight[drop].item())
-        return planes
+                filled.append(Box.of(self._boxes[drop], self._mask.shape))
+        return filled
 
     def _follow(self, links: list[Link], way: int, distances: set[int]) -> Iterator[_Donor]:
         drifted = self._grids
@@ -105,10 +113,10 @@ class Drops:
         """From 0 to 255: how surely each place shows the scene."""
         return cv2.remap(sighting.clear_of(self._blocked), places, None, cv2.INTER_LINEAR)
 
-    def _weigh(self, now: Sighting, donors: list[_Donor]) -> tuple[np.ndarray, ...]:
+    def _weigh(self, grey: Bytes, now: Sighting, donors: list[_Donor]) -> tuple[np.ndarray, ...]:
         """Each donor's weights, change of light and squared gaps; the guess's weight; the drops."""
         guess, evidence, hidden = _on_grids(
-            [sampled(each, self._grids) for each in (now.grey, now.guess.evidence, self._mask)]
+            [sampled(each, self._grids) for each in (grey, now.guess.evidence, self._mask)]
         )
         around = _on_grids([self._clear(now, self._grids)])[0] >= 250
         clear = _on_grids([each.clear for each in donors]) > 0
@@ -120,7 +128,7 @@ class Drops:
             return gap - offsets, offsets
 
         gap, offsets = gaps()
-        slopes = _on_grids([sampled(each, self._grids) for each in _slopes(now.grey)])
+        slopes = _on_grids([sampled(each, self._grids) for each in _slopes(grey)])
         for _ in range(2):
             for donor, shifts in zip(donors, _best_shifts(gap, slopes, shared), strict=True):
                 donor.places = donor.places + np.repeat(shifts, _GRID, 0)[:, None]

@@ -7,13 +7,15 @@ from itertools import groupby
 import cv2
 import numpy as np
 
+from unrain.arrays import Bytes
 from unrain.restore.video.background import Background
+from unrain.restore.video.bridges import Bridges
 from unrain.restore.video.donors import Drops
-from unrain.restore.video.frame import Frame, blended, with_neighbours
+from unrain.restore.video.frame import Frame, blended, copy_where, reduced_yuv, with_neighbours
 from unrain.restore.video.glass import Glass, drops_on_the_glass
 from unrain.restore.video.guesses import Guess
-from unrain.restore.video.lettering import lettering
-from unrain.restore.video.maps import difference, grown, mask_at, mask_of
+from unrain.restore.video.lettering import lettering, strokes
+from unrain.restore.video.maps import Box, boxes_around, difference, grown, mask_of
 from unrain.restore.video.motion import farthest_move
 from unrain.restore.video.track import Link, Sighting, links
 
@@ -22,6 +24,7 @@ _MASK_EVERY = 10
 _DRY_VIEW_EVERY = 20
 _FIXED = 1 / 50  # of the height: how far a fixed camera may shake within the frames held
 _SUDDEN = 45  # levels
+_LETTER = 1 / 40  # of the picture: how far away the rest of a time stamp is looked for
 
 
 def without_drops(guesses: Iterable[Guess]) -> Iterator[Frame]:
@@ -44,12 +47,18 @@ def _wet_spell(guesses: Iterable[Guess], dry_views: list[Frame]) -> Iterator[Fra
         now, past, future = held[place], links(held, place, -1), links(held, place, 1)
         if not past or not number % _MASK_EVERY:
             glass = drops_on_the_glass(now, past, future)
-            drops = Drops(glass)
-            if background is None and _is_fixed(now, future):
+            drops, bridges = Drops(glass), Bridges(glass)
+            if background is None and not glass.passing and _is_fixed(now, future):
                 background = Background(dry_views or [now.guess.seen])
             dry_views = []
-        planes = _spared(drops.filled(now, past, future), now, [*past[:2], *future[:2]])
+        guessed = now.guess.restored()
+        planes = [plane.copy() for plane in guessed]
+        small = now.guess.small.copy()
+        filled = bridges.fill(planes, small)
+        filled += drops.fill(planes, small[..., 0].copy(), now, past, future)
+        _spare(planes, guessed, filled, now, [*past[:2], *future[:2]])
         _give_back(planes, now, [way[:5][-1] for way in (past, future) if way], glass)
+        _veil(planes, now.guess.seen, glass.veiled)
         soon = future[:3][-1].reached if future else now
         if background and not background.restore(now.guess, soon.guess.seen, planes):
             background = None
@@ -58,12 +67,7 @@ def _wet_spell(guesses: Iterable[Guess], dry_views: list[Frame]) -> Iterator[Fra
 
 def _is_fixed(now: Sighting, future: list[Link]) -> bool:
     shape = now.grey.shape
-    if any(farthest_move(link.camera, shape) > _FIXED * shape[0] for link in future):
-        return False
-    # From a car, the far distance stands still and the roadside does not.
-    later = future[-1].reached.grey if future else now.grey
-    relit = cv2.convertScaleAbs(later, alpha=now.grey.mean() / max(later.mean(), 1))
-    return bool(np.mean(cv2.absdiff(now.grey, relit) > 10) < 0.25)
+    return all(farthest_move(link.camera, shape) <= _FIXED * shape[0] for link in future)
 
 
 def _give_back(planes: list[np.ndarray], now: Sighting, near: list[Link], glass: Glass) -> None:
@@ -74,25 +78,37 @@ def _give_back(planes: list[np.ndarray], now: Sighting, near: list[Link], glass:
     plain = evidence * now.suspect
     # If most of them travel, it is the glass that moves, or the water on it.
     if travelling.any() and (plain * glass.blocked).sum() > 0.6 * plain.sum():
-        where = grown(travelling, 3) & (1 - glass.blocked)
-        for plane, seen in zip(planes, now.guess.seen.planes, strict=True):
-            cv2.copyTo(seen, mask_at(where, plane.shape), plane)
+        copy_where(now.guess.seen.planes, planes, grown(travelling, 3) & (1 - glass.blocked))
 
 
-def _spared(planes: list[np.ndarray], now: Sighting, near: list[Link]) -> list[np.ndarray]:
+def _veil(planes: list[np.ndarray], seen: Frame, where: Bytes) -> None:
+    """A drop that may hide a vehicle is only made fainter: without it, the road would look empty."""
+    for box in boxes_around(where):
+        share = where[box.within(where)] / 2
+        for plane, own in zip(planes, seen.planes, strict=True):
+            place = box.within(plane)
+            plane[place] = blended([plane[place]], [own[place]], share)[0]
+
+
+def _spare(
+    planes: list[np.ndarray],
+    guessed: list[np.ndarray],
+    filled: list[Box],
+    now: Sighting,
+    near: list[Link],
+) -> None:
     """Take the donors back off what they cannot know: lettering, and a thing that flies past."""
-    guess = now.guess.restored
-    if not near or not cv2.norm(planes[0], guess.luma, cv2.NORM_INF):
-        return planes
-    first, last = near[0].reached, near[-1].reached
-    own = now.guess.seen.small
-    filled = guess.with_planes(planes).small
-    unlike = [
-        difference(own, each) for each in (first.guess.seen.small, last.guess.seen.small, filled)
-    ]
-    sudden = mask_of(np.minimum.reduce([*unlike, difference(guess.small, filled)]) > _SUDDEN)
-    if sudden.any():
-        planes = blended(planes, guess.planes, grown(sudden, 3))
-    letters = lettering(now.strokes, first.strokes, last.strokes)
-    cv2.copyTo(guess.luma, cv2.dilate(letters, np.ones((3, 3), np.uint8)), planes[0])
-    return planes
+    if not near or not filled:
+        return
+    frames = now.guess.seen, near[0].reached.guess.seen, near[-1].reached.guess.seen
+    own, small = frames[0].small, reduced_yuv(planes)
+    unlike = [difference(own, each) for each in (frames[1].small, frames[2].small, small)]
+    sudden = mask_of(np.minimum.reduce([*unlike, difference(now.guess.small, small)]) > _SUDDEN)
+    copy_where(guessed, planes, grown(sudden, 3))
+    height = len(planes[0])
+    for box in filled:
+        place = box.widened(_LETTER).within(planes[0])
+        if (ours := strokes(frames[0].luma[place], height)).any():
+            first, last = (strokes(frame.luma[place], height) for frame in frames[1:])
+            letters = cv2.dilate(lettering(ours, first, last, height), np.ones((3, 3), np.uint8))
+            np.copyto(planes[0][place], guessed[0][place], where=letters > 0)

@@ -9,7 +9,8 @@ from unrain.arrays import Floats, resize
 from unrain.restore.model import Model
 from unrain.restore.video.drops import without_drops
 from unrain.restore.video.frame import Frame, Planes
-from unrain.restore.video.guesses import guess_drops, without_leftover_streaks
+from unrain.restore.video.guesses import guess_drops
+from unrain.restore.video.leftovers import without_leftover_streaks
 from unrain.restore.video.streaks import without_streaks
 from unrain.restore.video.weather import Weather
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from unrain.arrays import Bytes, Floats, resize
-from unrain.restore.video.maps import shrunk
+from unrain.restore.video.maps import as_bytes, boxes_around, mask_at, shrunk
 
 _SMALL_SIDE = 270  # motion and the places of drops are found on a copy of about this height
 LARGE = 1280 * 720  # pixels; larger frames cannot afford as much care for each
@@ -74,22 +74,22 @@ def _merged(planes: Sequence[np.ndarray]) -> np.ndarray:
 
 def _planes(luma: np.ndarray, chroma: np.ndarray) -> Planes:
     height, width = ((side + 1) // 2 for side in luma.shape)
-    return np.ascontiguousarray(luma), resize(chroma, height, width, cv2.INTER_AREA)
+    return np.ascontiguousarray(luma), shrunk(chroma, (height, width))
 
 
 def reduced_yuv(planes: Sequence[np.ndarray]) -> np.ndarray:
     step = max(round(min(planes[0].shape) / _SMALL_SIDE), 1)
     height, width = (max(side // step, _LEAST_SIDE) for side in planes[0].shape)
-    luma, chroma = (
-        resize(plane, height, width, cv2.INTER_AREA if len(plane) > height else cv2.INTER_LINEAR)
-        for plane in planes
+    return cv2.merge(
+        [
+            shrunk(plane, (height, width)) if len(plane) > height else resize(plane, height, width)
+            for plane in (planes[0], *cv2.split(planes[1]))
+        ]
     )
-    return cv2.merge([luma, *cv2.split(chroma)])
 
 
 def added(planes: Planes, changes: Sequence[np.ndarray]) -> list[np.ndarray]:
-    pairs = zip(planes, changes, strict=True)
-    return [cv2.add(plane, change, dtype=cv2.CV_8U) for plane, change in pairs]
+    return [as_bytes(plane + change) for plane, change in zip(planes, changes, strict=True)]
 
 
 def blended(base: Sequence[Bytes], other: Sequence[Bytes], share: np.ndarray) -> list[np.ndarray]:
@@ -99,6 +99,15 @@ def blended(base: Sequence[Bytes], other: Sequence[Bytes], share: np.ndarray) ->
         weight = resize(share.astype(np.float32, copy=False), *ours.shape[:2])
         mixed.append(cv2.blendLinear(theirs, ours, weight, 1 - weight).reshape(ours.shape))
     return mixed
+
+
+def copy_where(sources: Sequence[np.ndarray], planes: Sequence[np.ndarray], mask: Bytes) -> None:
+    """Into `planes`, under a mask of any size."""
+    for box in boxes_around(mask):
+        for source, plane in zip(sources, planes, strict=True):
+            place = box.within(plane)
+            where = mask_at(mask[box.within(mask)], plane[place].shape)
+            plane[place] = cv2.copyTo(source[place], where, plane[place].copy())
 
 
 def with_neighbours(items: Iterable[T], before: int, after: int) -> Iterator[tuple[list[T], int]]:

@@ -10,25 +10,29 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from unrain.arrays import Bytes, Floats, resize
+from unrain.arrays import Bytes, Floats, blur, resize
 from unrain.restore.video.maps import (
     Patches,
     detail,
     difference,
+    filled_in,
     grown,
     in_order,
     mask_of,
+    mean_of,
     median_of,
     opened,
     solid,
     typical,
 )
-from unrain.restore.video.motion import brought_back, farthest_move, halved
+from unrain.restore.video.motion import brought_back, farthest_move, halved, sampled
+from unrain.restore.video.rims import rims_in
 from unrain.restore.video.track import Link, Sighting
 
 _EVIDENCE = 5  # levels, as are the next two
 _DISAGREEMENT = 5
 _EDGE = 7
+_CORNER = 25  # squared levels
 _FAR_ENOUGH = 1 / 30  # of the height: a smaller move leaves a point behind the same drop
 _WIDEST = 1 / 5  # of the height
 _BLURRED = 0.52  # a drop shows less than this share of the detail around it
@@ -42,6 +46,16 @@ class Glass(NamedTuple):
     """From 0 for none to 1 for a sure one."""
     blocked: Bytes
     """Where no frame shows the scene: the drops, and whatever else moves with the camera."""
+    veiled: Bytes
+    """Drops that may hide a whole vehicle, which no frame shows. They are not among `drops`."""
+    outlines: list[Floats]
+    """Of the drops whose rims show."""
+    rimmed: Bytes
+    """The inside of those."""
+    look: Floats
+    """The mean over time."""
+    passing: bool
+    """Whether the scene moves, as it does from a car though the far distance stands still."""
 
 
 def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> Glass:
@@ -49,35 +63,85 @@ def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> G
     shot = [*past[::-1], Link(now, np.eye(3)), *future]
     near = shot[max(len(past) - 6, 0) : len(past) + 13]
     ordered = in_order([link.reached.guess.evidence for link in _some(near, 7)])
-    sharpness = _sharpness([link.reached for link in _some(shot[max(len(past) - 12, 0) :], 12)])
+    sightings = [link.reached for link in shot[max(len(past) - 16, 0) :]]
+    fine = mean_of([each.sharpness for each in sightings])
+    sharpness = _against_surroundings(fine)
     # The network also errs, on whatever drives past: where the scene is sharp, it must insist.
     often, mostly = (ordered[rank * len(ordered) // 7] for rank in (5, 1))
     evidence = np.where(sharpness < 0.35, often, mostly)
     noticed = opened(mask_of(evidence > max(_EVIDENCE, 3 * typical(evidence))), 1)
+
+    passing, turning = _motion_of(near)
+    look = mean_of([each.guess.seen.small for each in sightings])
+    # Before a scene that stands still, anything round would pass for a drop.
+    outlines = rims_in(look, fine, evidence.astype(np.float32)) if passing else []
+    rimmed = np.maximum.reduce([0 * noticed, *(filled_in(each, look.shape) for each in outlines)])
 
     odd, edges = _disagreeing(near, shot), _lasting_edges(near)
     # A time stamp, or a car that the camera follows, also stays put, but with sharp edges.
     patches = Patches(grown(odd, 1))
     sharp = patches.means(edges) > 0.04 + 0.2 * patches.means(noticed)
     carried = grown(patches.where(sharp) & (1 - noticed), 1) | grown(edges & grown(odd, 2), 2)
+    carried &= 1 - rimmed
+    # Unless the whole scene moves as one, frames disagree wherever things drive or grow.
+    missed = _missed(odd, edges, noticed, sharpness) if passing and turning else 0 * odd
 
-    # Before a scene that stands still, a plain coat is as blurred as a drop.
-    passing = np.mean(cv2.absdiff(near[0].reached.grey, near[-1].reached.grey) > 10) > 0.15
-    patches = Patches(_compact(opened(mask_of(passing & (sharpness < _BLURRED)), 3)))
+    outline = grown(solid(rimmed | noticed | (missed & (1 - carried)), 3), 1)
+    signs = np.maximum.reduce(
+        [evidence / np.float32(3 * _EVIDENCE), np.float32(0.7) * missed, rimmed]
+    )
+    # The outline has a margin, where the frame's own pixels are most likely right.
+    depth = (cv2.distanceTransform(outline, cv2.DIST_L2, 3) / 4).clip(0, 1) ** 2
+    certainty = (cv2.blur(signs, (5, 5)).clip(0, 1) * depth).clip(0.05, 1)
+    drops = outline & (1 - carried)
+    veiled = _among_traffic(drops, look, now.grey) if passing and not turning else 0 * drops
+    outlines = [each for each in outlines if not sampled(veiled, each.mean(0)[None, None])]
+    return Glass(
+        certainty * (drops - veiled), outline | carried, veiled, outlines, rimmed, look, passing
+    )
+
+
+def _among_traffic(drops: Bytes, look: Floats, grey: Bytes) -> Bytes:
+    """The drops that stand among things which keep their places while the road goes by."""
+    lasting, present = (
+        cv2.cornerMinEigenVal(blur(each.astype(np.float32), 0.7), 5)
+        for each in (look[..., 0], grey)
+    )
+    clear = 1 - grown(drops, 2)
+    things = mask_of(lasting > np.maximum(_CORNER, 0.36 * present)) & clear
+    if things.mean() > 0.05:  # it is the scene that hardly moves
+        return 0 * drops
+    window = len(grey) // 4, len(grey) // 12
+    near, seen = (cv2.boxFilter(each, cv2.CV_32F, window) for each in (things, clear))
+    patches = Patches(drops)
+    return patches.where(patches.means(near > 0.13 * seen + 0.02) > 0.25)
+
+
+def _motion_of(near: list[Link]) -> tuple[bool, bool]:
+    """Whether the scene passes behind the glass, and whether the camera's turning explains that."""
+    first, last = near[0].reached.grey, near[-1].reached.grey
+    last = cv2.convertScaleAbs(last, alpha=first.mean() / max(last.mean(), 1))
+    camera = near[-1].camera @ np.linalg.inv(near[0].camera)
+    changes, left = (
+        cv2.absdiff(blur(first, 1), blur(each, 1))
+        for each in (last, brought_back(last, camera, first))
+    )
+    if farthest_move(camera, first.shape) < _FAR_ENOUGH * len(first) / 2:  # a fixed one may shake
+        changes = left
+    textured = np.abs(detail(first)) > _EDGE / 2
+    passing = np.count_nonzero(changes[textured] > _EDGE) > 0.45 * np.count_nonzero(textured)
+    return bool(passing), bool(left.sum() < 0.3 * changes.sum())
+
+
+def _missed(odd: Bytes, edges: Bytes, noticed: Bytes, sharpness: Floats) -> Bytes:
+    """Drops with neither a plain rim nor the network's word: they blur or distort what passes."""
+    patches = Patches(_compact(opened(mask_of(sharpness < _BLURRED), 3)))
     allowed = _PLAINLY_BLURRED + 0.5 * patches.means(noticed)
     framed = patches.means(grown(edges, 4)) > 0.25 + patches.means(noticed)
     blurred = grown(patches.where((patches.means(sharpness) < allowed) & ~framed), 2)
     patches = Patches(odd)
-    odd &= patches.where(
-        (patches.means(noticed | blurred) > 0.3) | (patches.means(sharpness) < 0.75)
-    )
-
-    outline = grown(solid(noticed | ((blurred | odd) & (1 - carried)), 3), 1)
-    signs = np.maximum(evidence / np.float32(3 * _EVIDENCE), np.float32(0.7) * (blurred | odd))
-    # The outline has a margin, where the frame's own pixels are most likely right.
-    depth = (cv2.distanceTransform(outline, cv2.DIST_L2, 3) / 4).clip(0, 1) ** 2
-    certainty = (cv2.blur(signs, (5, 5)).clip(0, 1) * depth).clip(0.05, 1)
-    return Glass(certainty * (outline & (1 - carried)), outline | carried)
+    backed = (patches.means(noticed | blurred) > 0.3) | (patches.means(sharpness) < 0.75)
+    return blurred | patches.where(backed)
 
 
 def _lasting_edges(near: list[Link]) -> Bytes:
@@ -91,9 +155,9 @@ def _some(shot: list[Link], count: int) -> list[Link]:
     return [shot[int(place)] for place in np.unique(np.linspace(0, len(shot) - 1, count).round())]
 
 
-def _sharpness(sightings: list[Sighting]) -> Floats:
+def _against_surroundings(fine: Floats) -> Floats:
     """The detail that passes by each pixel, as a share of what passes on all sides of it."""
-    own = cv2.blur(np.mean([each.sharpness for each in sightings], axis=0), (3, 3))
+    own = cv2.blur(fine, (3, 3))
     window = np.ones((round(_WIDEST * len(own)) | 1,) * 2, np.uint8)
     around = cv2.morphologyEx(cv2.blur(own, (5, 5)), cv2.MORPH_CLOSE, window)
     return (own + 0.12) / (around + 0.12)
@@ -134,7 +198,7 @@ def _gap(link: Link, shot: list[Link]) -> Floats | None:
     if len(far) < 3:
         return None
     views = [
-        brought_back(other.reached.guess.restored.small, other.camera @ back, frame)
+        brought_back(other.reached.guess.small, other.camera @ back, frame)
         for other in _some(far, 5)
     ]
     return difference(frame, median_of(views))

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from unrain.arrays import Bytes, blur, resize
-from unrain.restore.video.maps import shrunk
+from unrain.restore.video.maps import as_bytes, shrunk
 
 _CELL = 8  # pixels
 _CHANNELS = {1: slice(0, 1), 2: slice(1, 3), 3: slice(0, 3)}
@@ -48,7 +48,7 @@ class Light:
             resize(np.ascontiguousarray(each[..., channels]), *levels.shape[:2])
             for each in (self.factors, self.offsets)
         )
-        return cv2.convertScaleAbs(np.maximum(levels * factors + offsets, 0))
+        return as_bytes(levels * factors + offsets)
 
 
 def _smooth(values: np.ndarray, plain: np.ndarray, limit: float) -> np.ndarray:

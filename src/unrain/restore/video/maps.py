@@ -1,11 +1,14 @@
 """Small operations on maps and masks. A mask is uint8, and 1 where it is set."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from unrain.arrays import Bytes, Floats, resize
+
+_BOX_COST = 200  # pixels that could be worked on in the time that it takes to begin a box
 
 
 def mask_of(condition: np.ndarray) -> Bytes:
@@ -13,7 +16,24 @@ def mask_of(condition: np.ndarray) -> Bytes:
 
 
 def shrunk(picture: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    if picture.shape[:2] == (4 * shape[0], 4 * shape[1]):  # OpenCV halves several times as fast
+        picture = shrunk(picture, (2 * shape[0], 2 * shape[1]))
     return resize(picture, shape[0], shape[1], cv2.INTER_AREA)
+
+
+def stretched(share: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """A map at the size of `like`, and with as many channels."""
+    share = resize(share, *like.shape[:2])
+    return share if like.ndim == 2 else cv2.merge([share] * like.shape[2])
+
+
+def as_bytes(levels: np.ndarray) -> Bytes:
+    return np.asarray(cv2.convertScaleAbs(np.maximum(levels, 0)), np.uint8)
+
+
+def ramp(values: np.ndarray, low: float, high: float) -> Floats:
+    """0 up to `low`, and 1 from `high`."""
+    return np.asarray((values - np.float32(low)) / (high - low), np.float32).clip(0, 1)
 
 
 def mask_at(mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
@@ -40,8 +60,51 @@ def solid(mask: Bytes, radius: int) -> np.ndarray:
     return np.maximum(closed, small[np.asarray(labels, np.int32)])
 
 
+def filled_in(outline: np.ndarray, shape: Sequence[int]) -> Bytes:
+    """The mask of a convex outline."""
+    mask = np.zeros(shape[:2], np.uint8)
+    cv2.fillConvexPoly(mask, np.rint(outline).astype(np.int32), 1)
+    return mask
+
+
 def _disc(radius: int) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+
+
+class Box(NamedTuple):
+    """A part of the picture at any size: its sides are shares of the height and the width."""
+
+    top: float
+    bottom: float
+    left: float
+    right: float
+
+    @classmethod
+    def of(cls, rectangle: Sequence[int], shape: Sequence[int]) -> "Box":
+        x, y, across, down = map(int, rectangle)
+        return cls(y / shape[0], (y + down) / shape[0], x / shape[1], (x + across) / shape[1])
+
+    def widened(self, margin: float) -> "Box":
+        top, left = (max(side - margin, 0) for side in (self.top, self.left))
+        return Box(top, self.bottom + margin, left, self.right + margin)
+
+    def within(self, picture: np.ndarray) -> tuple[slice, slice]:
+        """At least one pixel."""
+        return _span(*self[:2], picture.shape[0]), _span(*self[2:], picture.shape[1])
+
+
+def _span(start: float, end: float, length: int) -> slice:
+    first = min(round(start * length), length - 1)
+    return slice(first, max(round(end * length), first + 1))
+
+
+def boxes_around(mask: Bytes) -> list[Box]:
+    """Around each part of the mask, or one around them all where that is less work."""
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    rectangles = [cv2.boundingRect(outline) for outline in outlines]
+    if sum(across * down + _BOX_COST for _, _, across, down in rectangles) > mask.size:
+        rectangles = [cv2.boundingRect(mask)]
+    return [Box.of(rectangle, mask.shape) for rectangle in rectangles]
 
 
 class Patches:
@@ -71,6 +134,13 @@ def in_order(maps: Sequence[np.ndarray]) -> list[np.ndarray]:
             ordered[place], new = np.minimum(old, new), np.maximum(old, new)
         ordered.append(new)
     return ordered
+
+
+def mean_of(maps: Sequence[np.ndarray]) -> Floats:
+    total = np.zeros(maps[0].shape, np.float32)
+    for each in maps:
+        cv2.accumulate(each, total)
+    return total / len(maps)
 
 
 def median_of(maps: Sequence[np.ndarray]) -> np.ndarray:

@@ -74,9 +74,11 @@ def farthest_move(homography: np.ndarray, shape: tuple[int, ...]) -> float:
     return float(np.abs(cv2.perspectiveTransform(points, homography) - points).max())
 
 
-def brought_back(picture: np.ndarray, homography: np.ndarray, like: np.ndarray) -> np.ndarray:
+def brought_back(
+    picture: np.ndarray, homography: np.ndarray, like: np.ndarray, method: int = cv2.INTER_LINEAR
+) -> np.ndarray:
     """`picture` in the place of `like`, whose pixels stay wherever it does not reach."""
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    flags = method | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(
         picture, homography, like.shape[1::-1], like.copy(), flags, cv2.BORDER_TRANSPARENT
     )

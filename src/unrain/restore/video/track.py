@@ -8,7 +8,6 @@ import numpy as np
 
 from unrain.arrays import Bytes, Floats
 from unrain.restore.video.guesses import Guess
-from unrain.restore.video.lettering import strokes
 from unrain.restore.video.maps import grown, mask_of, shrunk
 from unrain.restore.video.motion import (
     camera_motion,
@@ -49,7 +48,7 @@ class Sighting:
 
     @cached_property
     def grey(self) -> Bytes:
-        return np.ascontiguousarray(self.guess.restored.small[..., 0])
+        return np.ascontiguousarray(self.guess.small[..., 0])
 
     @cached_property
     def suspect(self) -> Bytes:
@@ -63,10 +62,6 @@ class Sighting:
             luma = halved(luma)
         fine = cv2.convertScaleAbs(cv2.Laplacian(luma, cv2.CV_16S), alpha=4)
         return shrunk(fine, self.grey.shape) / np.float32(16)
-
-    @cached_property
-    def strokes(self) -> Bytes:
-        return strokes(self.guess.seen.luma)
 
     def clear_of(self, drops: Bytes) -> Bytes:
         """255 where this frame has neither those drops nor plain ones of its own."""
