@@ -5,6 +5,7 @@ is crossed by parallel chords, in the direction in which their ends have agreed 
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -24,28 +25,30 @@ _SHARP = 8  # levels of detail, which no drop lets through
 class Bridges:
     def __init__(self, glass: Glass) -> None:
         self._shape = glass.blocked.shape
-        self._clear = 1 - glass.rimmed
-        self._spans = [_Span(outline, glass.look, self._clear) for outline in glass.outlines]
+        self._clear = clear = 1 - glass.rimmed
+        self._spans = [_Span(outline, glass.look, clear) for outline in glass.outlines]
         self._ends = np.float32([span.ends for span in self._spans])
 
+    @cached_property
+    def _clear_ends(self) -> Floats:
+        return _read(self._clear, self._ends, cv2.BORDER_CONSTANT)
+
     def fill(self, planes: Sequence[np.ndarray], small: np.ndarray) -> list[Box]:
-        """Paint a frame's planes and its reduced copy, and say where."""
+        """Paint a frame's planes, given its reduced copy, and say where."""
         if not self._spans:
             return []
-        levels = _read(small, self._ends)
-        sides, errors = _sides(levels, _read(self._clear, self._ends, cv2.BORDER_CONSTANT))
+        clear = self._clear_ends
+        sides, errors = _sides(_read(small, self._ends), clear)
         errors = cv2.blur(errors, (5, 1)) + errors.mean(1, keepdims=True) / 2
         shares = 1 - ramp(np.sqrt(errors), *_GAP)
         scale = np.divide(planes[0].shape[::-1], self._shape[::-1], dtype=np.float32)
         fine = _read(planes[0], (self._ends + 0.5) * scale - 0.5)
-        lumas = _sides(fine, _read(self._clear, self._ends, cv2.BORDER_CONSTANT))[0]
+        lumas = _sides(fine, clear)[0]
         blurred = 1 - grown(mask_of(np.abs(detail(small[..., 0])) > _SHARP), 2)
         filled = []
         for span, side, luma, share in zip(self._spans, sides, lumas, shares, strict=True):
             if share.max() > 0.1:
-                span.paint(
-                    zip((*planes, small), (luma, side[..., 1:], side), strict=True), share, blurred
-                )
+                span.paint(zip(planes, (luma, side[..., 1:]), strict=True), share, blurred)
                 filled.append(span.box)
         return filled
 
@@ -55,9 +58,9 @@ class _Span:
 
     def __init__(self, outline: Floats, look: Floats, clear: Bytes) -> None:
         angle = 0.0
-        for reach, count in ((np.pi / 2, 31), (np.pi / 30, 9)):
+        for reach, count, chords in ((np.pi / 2, 25, _CHORDS // 3), (np.pi / 30, 7, _CHORDS)):
             angles = angle + np.linspace(-reach, reach, count, dtype=np.float32)
-            ends = _chord_ends(outline, angles)
+            ends = _chord_ends(outline, angles, chords)
             errors = _sides(_read(look, ends), _read(clear, ends, cv2.BORDER_CONSTANT))[1]
             best = np.sqrt(errors).mean(1).argmin()
             angle, self.ends = angles[best], ends[best]
@@ -69,7 +72,7 @@ class _Span:
         axes = np.array([[-np.sin(angle), np.cos(angle)], [np.cos(angle), np.sin(angle)]])
         turned = outline @ axes.T
         axes *= np.array([[_CHORDS], [1]]) / np.ptp(turned, axis=0)[:, None]
-        first = (outline @ axes.T).min(0) + (0.5, 0)
+        first = (outline @ axes.T).min(0) + np.array([0.5, 0])
         # From shares of the box to a chord's number, and the way along it.
         self._to_chords = np.column_stack(
             [axes * (across, down), axes @ (x - 0.5, y - 0.5) - first]
@@ -94,18 +97,18 @@ class _Span:
         )
 
 
-def _chord_ends(outline: Floats, angles: Floats) -> Floats:
+def _chord_ends(outline: Floats, angles: Floats, chords: int) -> Floats:
     """Angles × 2 sides × chords × readings × 2, for the oval that `outline` traces."""
     centre = outline.mean(0)
-    shape = 2 * np.cov(outline.T, bias=True)
+    shape = 2 * np.cov(outline.T, bias=True, dtype=np.float32)
     along = np.stack([np.cos(angles), np.sin(angles)], 1)
-    across = along[:, ::-1] * (-1, 1)
+    across = along[:, ::-1] * np.float32([-1, 1])
     # The middles of parallel chords lie on a line through the centre.
     widths = np.sqrt(np.einsum("ni,ij,nj->n", across, shape, across))[:, None]
-    steps = (np.arange(_CHORDS) + 0.5) * 2 / _CHORDS - 1
+    steps = (np.arange(chords, dtype=np.float32) + 0.5) * 2 / chords - 1
     middles = centre + (across @ shape / widths)[:, None] * steps[:, None]
     halves = np.sqrt(np.linalg.det(shape)) / widths * np.sqrt(1 - steps**2)
-    reaches = np.array([-1, 1])[:, None, None] * (halves[:, None, :, None] + _BEYOND)
+    reaches = np.float32([-1, 1])[:, None, None] * (halves[:, None, :, None] + _BEYOND)
     return np.float32(middles[:, None, :, None] + reaches[..., None] * along[:, None, None, None])
 
 

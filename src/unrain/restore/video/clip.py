@@ -119,7 +119,7 @@ def _survey(clip: Clip, cameras: dict[int, Camera], report: _Report) -> list[int
                 assert isinstance(frame, av.VideoFrame)
                 lasts[index], weather = frame, cameras[index].weather
                 if not weather.found and weather.wants(counts[index]):
-                    weather.look(counts[index], cameras[index].frame_of(frame))
+                    weather.take(counts[index], cameras[index].frame_of(frame))
                     if all(camera.weather.found for camera in cameras.values()):
                         break
                 counts[index] += 1

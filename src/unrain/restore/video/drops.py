@@ -11,7 +11,7 @@ from unrain.arrays import Bytes
 from unrain.restore.video.background import Background
 from unrain.restore.video.bridges import Bridges
 from unrain.restore.video.donors import Drops
-from unrain.restore.video.frame import Frame, blended, copy_where, reduced_yuv, with_neighbours
+from unrain.restore.video.frame import LARGE, Frame, blended, copy_where, reduced_yuv, with_neighbours
 from unrain.restore.video.glass import Glass, drops_on_the_glass
 from unrain.restore.video.guesses import Guess
 from unrain.restore.video.lettering import lettering, strokes
@@ -45,7 +45,7 @@ def _wet_spell(guesses: Iterable[Guess], dry_views: list[Frame]) -> Iterator[Fra
     windows = with_neighbours(map(Sighting, guesses), _BEHIND, _AHEAD)
     for number, (held, place) in enumerate(windows):
         now, past, future = held[place], links(held, place, -1), links(held, place, 1)
-        if not past or not number % _MASK_EVERY:
+        if not past or (not number % _MASK_EVERY and _needs_a_look(number, past, future)):
             glass = drops_on_the_glass(now, past, future)
             drops, bridges = Drops(glass), Bridges(glass)
             if background is None and not glass.passing and _is_fixed(now, future):
@@ -53,9 +53,9 @@ def _wet_spell(guesses: Iterable[Guess], dry_views: list[Frame]) -> Iterator[Fra
             dry_views = []
         guessed = now.guess.restored()
         planes = [plane.copy() for plane in guessed]
-        small = now.guess.small.copy()
-        filled = bridges.fill(planes, small)
-        filled += drops.fill(planes, small[..., 0].copy(), now, past, future)
+        filled = bridges.fill(planes, now.guess.small)
+        grey = reduced_yuv(planes)[..., 0].copy() if filled else now.grey
+        filled += drops.fill(planes, grey, now, past, future)
         _spare(planes, guessed, filled, now, [*past[:2], *future[:2]])
         _give_back(planes, now, [way[:5][-1] for way in (past, future) if way], glass)
         _veil(planes, now.guess.seen, glass.veiled)
@@ -63,6 +63,14 @@ def _wet_spell(guesses: Iterable[Guess], dry_views: list[Frame]) -> Iterator[Fra
         if background and not background.restore(now.guess, soon.guess.seen, planes):
             background = None
         yield now.guess.seen.with_planes(planes)
+
+
+def _needs_a_look(number: int, past: list[Link], future: list[Link]) -> bool:
+    """A large frame skips every other search for drops, while the network sees the same ones."""
+    if not number % (2 * _MASK_EVERY) or past[0].reached.guess.seen.luma.size <= LARGE:
+        return True
+    before, after = (way[:_MASK_EVERY][-1].reached.suspect for way in (past, future or past))
+    return np.count_nonzero(before & after) < 0.5 * np.count_nonzero(before | after)
 
 
 def _is_fixed(now: Sighting, future: list[Link]) -> bool:

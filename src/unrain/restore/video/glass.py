@@ -77,14 +77,14 @@ def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> G
     outlines = rims_in(look, fine, evidence.astype(np.float32)) if passing else []
     rimmed = np.maximum.reduce([0 * noticed, *(filled_in(each, look.shape) for each in outlines)])
 
-    odd, edges = _disagreeing(near, shot), _lasting_edges(near)
-    # A time stamp, or a car that the camera follows, also stays put, but with sharp edges.
-    patches = Patches(grown(odd, 1))
-    sharp = patches.means(edges) > 0.04 + 0.2 * patches.means(noticed)
-    carried = grown(patches.where(sharp) & (1 - noticed), 1) | grown(edges & grown(odd, 2), 2)
-    carried &= 1 - rimmed
+    things = _lasting_corners(look, now.grey) * passing & (1 - grown(noticed | rimmed, 3))
     # Unless the whole scene moves as one, frames disagree wherever things drive or grow.
-    missed = _missed(odd, edges, noticed, sharpness) if passing and turning else 0 * odd
+    if passing and turning:
+        odd, edges = _disagreeing(near, shot), _lasting_edges(near)
+        missed, carried = _missed(odd, edges, noticed, sharpness), _carried(odd, edges, noticed)
+    else:
+        missed, carried = 0 * things, grown(things, 2)
+    carried &= 1 - rimmed
 
     outline = grown(solid(rimmed | noticed | (missed & (1 - carried)), 3), 1)
     signs = np.maximum.reduce(
@@ -94,24 +94,26 @@ def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> G
     depth = (cv2.distanceTransform(outline, cv2.DIST_L2, 3) / 4).clip(0, 1) ** 2
     certainty = (cv2.blur(signs, (5, 5)).clip(0, 1) * depth).clip(0.05, 1)
     drops = outline & (1 - carried)
-    veiled = _among_traffic(drops, look, now.grey) if passing and not turning else 0 * drops
+    veiled = 0 * drops if turning else _among_traffic(drops, things)
     outlines = [each for each in outlines if not sampled(veiled, each.mean(0)[None, None])]
     return Glass(
         certainty * (drops - veiled), outline | carried, veiled, outlines, rimmed, look, passing
     )
 
 
-def _among_traffic(drops: Bytes, look: Floats, grey: Bytes) -> Bytes:
-    """The drops that stand among things which keep their places while the road goes by."""
+def _lasting_corners(look: Floats, grey: Bytes) -> Bytes:
+    """Of things that keep their places while the road goes by, such as the cars ahead."""
     lasting, present = (
         cv2.cornerMinEigenVal(blur(each.astype(np.float32), 0.7), 5)
         for each in (look[..., 0], grey)
     )
-    clear = 1 - grown(drops, 2)
-    things = mask_of(lasting > np.maximum(_CORNER, 0.36 * present)) & clear
-    if things.mean() > 0.05:  # it is the scene that hardly moves
+    return mask_of(lasting > np.maximum(_CORNER, 0.36 * present))
+
+
+def _among_traffic(drops: Bytes, things: Bytes) -> Bytes:
+    if not 0 < things.mean() < 0.05:  # with more, it is the scene that hardly moves
         return 0 * drops
-    window = len(grey) // 4, len(grey) // 12
+    clear, window = 1 - grown(drops, 2), (len(drops) // 4, len(drops) // 12)
     near, seen = (cv2.boxFilter(each, cv2.CV_32F, window) for each in (things, clear))
     patches = Patches(drops)
     return patches.where(patches.means(near > 0.13 * seen + 0.02) > 0.25)
@@ -131,6 +133,13 @@ def _motion_of(near: list[Link]) -> tuple[bool, bool]:
     textured = np.abs(detail(first)) > _EDGE / 2
     passing = np.count_nonzero(changes[textured] > _EDGE) > 0.45 * np.count_nonzero(textured)
     return bool(passing), bool(left.sum() < 0.3 * changes.sum())
+
+
+def _carried(odd: Bytes, edges: Bytes, noticed: Bytes) -> Bytes:
+    """A time stamp, or a car that the camera follows, also stays put, but with sharp edges."""
+    patches = Patches(grown(odd, 1))
+    sharp = patches.means(edges) > 0.04 + 0.2 * patches.means(noticed)
+    return grown(patches.where(sharp) & (1 - noticed), 1) | grown(edges & grown(odd, 2), 2)
 
 
 def _missed(odd: Bytes, edges: Bytes, noticed: Bytes, sharpness: Floats) -> Bytes:

@@ -14,6 +14,8 @@ def strokes(luma: Bytes, height: int = 0) -> np.ndarray:
 
     `height` is the frame's, if `luma` is only a part of it.
     """
+    if luma.max() <= _BRIGHT:
+        return np.zeros_like(luma)
     side = 2 * max((height or len(luma)) // 150, 3) + 1
     above = cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((side, side), np.uint8))
     bright = cv2.threshold(luma, _BRIGHT, 255, cv2.THRESH_BINARY)[1]

@@ -20,6 +20,7 @@ def optical_flow(start: Bytes, end: Bytes, *, smooth: bool) -> Floats:
     """H×W×2: how far each pixel of `start` has moved in `end`, across and down."""
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     finder.setFinestScale(0)
+    finder.setPatchStride(4 if smooth else 6)
     finder.setGradientDescentIterations(8)
     finder.setVariationalRefinementIterations(3 * smooth)
     return finder.calc(start, end, None)  # type: ignore[call-overload]
@@ -62,7 +63,7 @@ def camera_motion(start: Bytes, end: Bytes, ignored: Bytes) -> np.ndarray | None
     moved, found, _ = cv2.calcOpticalFlowPyrLK(start, end, corners, None, winSize=(13, 13))
     if found.sum() < _FEWEST_CORNERS:
         return None
-    homography, fitting = cv2.findHomography(corners[found > 0], moved[found > 0], cv2.RANSAC, 0.4)
+    homography, fitting = cv2.findHomography(corners[found > 0], moved[found > 0], cv2.RANSAC, 0.4, maxIters=200)
     if homography is None or fitting.sum() < _FEWEST_CORNERS:
         return None
     return homography if 0.5 < np.linalg.det(homography) < 2 else None

@@ -4,7 +4,7 @@ A streak is brighter than the scene, thin, and somewhere else in the next frame.
 so how much darker a frame is than its aligned neighbours measures how badly they are aligned.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
@@ -63,6 +63,15 @@ def without_streaks(frames: Iterable[Frame]) -> Iterator[tuple[Frame, Frame]]:
             if len(others) > 1:
                 step.restored = _restored(step, others)
         yield step.frame, step.restored
+
+
+def in_line(frames: Sequence[Frame]) -> list[np.ndarray]:
+    """The luma of three frames in a row, aligned with the middle one; none at a cut."""
+    if min(frames[1].luma.shape) < _LEAST_SIDE:
+        return []
+    steps = [_Step(frame) for frame in frames]
+    others = [warped(step.frame.luma, flow) for way in (-1, 1) for step, flow in _along(steps, 1, way)]
+    return [others[0], frames[1].luma, others[1]] if len(others) == 2 else []
 
 
 def _along(steps: list[_Step], now: int, way: int) -> Iterator[tuple[_Step, Floats]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from unrain.restore.model import Model
+from unrain.restore.video.falling import chance_of_streaks
 from unrain.restore.video.frame import Frame
 from unrain.restore.video.lasting import has_lasting_drops
 
@@ -13,7 +14,9 @@ _STEP = 10  # frames from one look to the next
 _STEP_IN_RAIN, _STEP_WHEN_DRY = 50, 20  # where there is no doubt
 _LOOKS = 3  # in a row, which begin or end a spell
 HELD = (_LOOKS - 1) * _STEP  # frames that wait for the decision
+_RUN = 3  # frames in a row, which end at a look and show falling rain
 _DOUBT = 0.4  # a spell lasts while the chance is above this share of the threshold
+_SURE = 0.9
 _WATCH_EVERY = 100  # frames between searches for drops that the detector overlooks
 
 
@@ -28,6 +31,7 @@ class Weather:
         }
         self._highest: dict[str, float] = {}
         self._looks: deque[tuple[int, Frame, Mapping[str, float]]] = deque(maxlen=_LOOKS)
+        self._run: deque[Frame] = deque(maxlen=_RUN)
         self._next_look = self._next_watch = 0
         self._lasting = False
 
@@ -37,7 +41,7 @@ class Weather:
 
     @property
     def chances(self) -> Mapping[str, float]:
-        """The highest that the detector gave twice running."""
+        """The highest that a look gave twice running."""
         return self._highest or (self._looks[-1][2] if self._looks else {})
 
     def marked(self, frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -47,7 +51,7 @@ class Weather:
         for last in enumerate(frames):
             held.append(last)
             if self.wants(last[0]):
-                self.look(*last)
+                self.take(*last)
             if len(held) > HELD * self._decides:
                 yield self._marked(*held.popleft())
         if last:
@@ -56,10 +60,19 @@ class Weather:
             yield self._marked(*held.popleft())
 
     def wants(self, number: int) -> bool:
-        return self._decides and number >= self._next_look
+        return self._decides and number > self._next_look - _RUN
 
-    def look(self, number: int, frame: Frame, *, final: bool = False) -> None:
-        chances = self._model.detect(frame.rgb())
+    def take(self, number: int, frame: Frame) -> None:
+        """A frame that it `wants`."""
+        self._run.append(replace(frame, origin=None))
+        if number >= self._next_look:
+            self._look(number, frame)
+
+    def _look(self, number: int, frame: Frame, *, final: bool = False) -> None:
+        chances = dict(self._model.detect(frame.rgb()))
+        if len(self._run) == _RUN and chances.get("streaks", 1) < _SURE:
+            chances["streaks"] = max(chances["streaks"], chance_of_streaks(self._run))
+        self._run.clear()
         if self._looks:
             for kind, earlier in self._looks[-1][2].items():
                 self._highest[kind] = max(self._highest.get(kind, 0), min(earlier, chances[kind]))
@@ -80,7 +93,7 @@ class Weather:
         if not self._decides:
             return
         if number > self._looks[-1][0] and not self._kinds_at(number):
-            self.look(number, frame, final=True)
+            self._look(number, frame, final=True)
         else:
             self._decide(final=True)
 
