@@ -19,7 +19,7 @@ _CHORDS = 48
 _BEYOND = np.float32([2, 3.5, 5])  # pixels of the reduced copy: where a chord's ends are read
 _ONE_END = 4  # levels: the gap that is assumed where the other end is hidden
 _GAP = 7, 16  # levels; between these, the ends stop telling what lies between them
-_SHARP = 8  # levels of detail, which no drop lets through
+_SHARP = 12  # levels of detail, which no drop lets through
 
 
 class Bridges:

@@ -59,9 +59,11 @@ class Camera:
         return Frame(frame.planes, frame.matrix, [decoded, planar, frame])
 
     def restore(self, decoded_frames: Iterator[av.VideoFrame]) -> Iterator[Done]:
-        frames = map(self.frame_of, decoded_frames)
+        frames: Iterator[Frame] = map(self.frame_of, decoded_frames)
+        if self._strength:
+            frames = restored(frames, self._model, self.weather, live=not self._clip.path)
         lasting: dict[str, int] = {}  # each present kind's place among the spells
-        for frame in restored(frames, self._model, self.weather) if self._strength else frames:
+        for frame in frames:
             decoded, planar, before = frame.origin
             frame.origin.clear()  # the engine keeps its own frames for a while yet
             change = None

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unrain.arrays import Bytes, Floats, blur, resize
+from unrain.arrays import Bytes, Floats, blur, resize, three_channels
 from unrain.restore.video.frame import LARGE
 from unrain.restore.video.glass import Glass
-from unrain.restore.video.maps import Box, mask_of
+from unrain.restore.video.maps import Box, as_bytes, mask_of, ramp
 from unrain.restore.video.motion import pixel_places, sampled
 from unrain.restore.video.track import Link, Sighting
 
@@ -28,6 +28,7 @@ _NOISE = 3
 _LEAST_EFFECT = 4, 12  # for a small frame and a large one
 _OWN_ERROR = 14  # where there may be no drop at all, a donor has to beat this
 _POOR_FIT = 150, 450
+_CLOSE_FIT = 70  # for a large frame
 _VAGUENESS = 1 / 120  # of the height
 # A donor this far from the network's guess has its error doubled: a floor, and a multiple of the
 # texture around the drop. A blank road matches under any motion, so it vouches for nothing.
@@ -69,12 +70,15 @@ class Drops:
     def fill(
         self,
         planes: list[np.ndarray],
-        grey: Bytes,
+        small: Bytes,
         now: Sighting,
         past: list[Link],
         future: list[Link],
     ) -> list[Box]:
-        """Mend the planes of the network's guess wherever a donor knows better, and say where."""
+        """Mend the planes of the network's guess wherever a donor knows better, and say where.
+
+        `small` is their reduced copy.
+        """
         if not len(self._numbers):
             return []
         large = planes[0].size > LARGE
@@ -82,7 +86,9 @@ class Drops:
         donors = [*self._follow(past, -1, distances), *self._follow(future, 1, distances)]
         if not donors:
             return []
-        weights, offsets, squares, guess_weight, hidden = self._weigh(grey, now, donors)
+        weights, offsets, squares, guess_weight, hidden = self._weigh(
+            small[..., 0].copy(), now, donors
+        )
         caution = sampled(self._caution, self._grids).reshape(hidden.shape)
         own_weights = np.minimum(guess_weight * caution, _OWN_ERROR**-2)
         # Where the donors would change next to nothing, they are not worth fetching.
@@ -92,7 +98,7 @@ class Drops:
         for drop, chosen in enumerate(_choose(weights, own_weights, hidden, _MOST_DONORS[large])):
             if chosen and worth[drop]:
                 parts = [(donors[n], weights[n, drop], offsets[n, drop].item()) for n in chosen]
-                self._fill(planes, drop, parts, guess_weight[drop].item())
+                self._fill(planes, small, drop, parts, guess_weight[drop].item())
                 filled.append(Box.of(self._boxes[drop], self._mask.shape))
         return filled
 
@@ -147,11 +153,12 @@ class Drops:
     def _fill(
         self,
         planes: list[np.ndarray],
+        small: Bytes,
         drop: int,
         parts: list[tuple[_Donor, Floats, float]],
         guess_weight: float,
     ) -> None:
-        """The shares are settled on the reduced copy; only the samples are taken at full size."""
+        """All is settled on the reduced copy; only luma that fits well is taken at full size."""
         x, y, across, down = self._boxes[drop]
         box = slice(y, y + down), slice(x, x + across)
         cells = _GRID / self._spans[drop]
@@ -159,42 +166,49 @@ class Drops:
             [np.diag(cells), ((x, y) - self._starts[drop] + 0.5) * cells - 0.5]
         )
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        here = pixel_places(*self._mask.shape)[box]
-        moves, weights = [], []
+        dense_places, weights = [], []
         for donor, weight, _ in parts:
             grid = np.dstack([donor.places[drop * _GRID : (drop + 1) * _GRID], weight])
             dense = cv2.warpAffine(grid, to_grid, (across, down), None, flags, cv2.BORDER_REPLICATE)
             places = np.ascontiguousarray(dense[..., :2])
             weights.append(dense[..., 2] * (self._clear(donor.sighting, places) > 250))
-            moves.append(places - here)
+            dense_places.append(places)
         own = np.minimum(guess_weight * self._caution[box], _OWN_ERROR**-2)
         unit = (self._labels[box] == self._numbers[drop]) / sum(weights, own)
         shares = [weight * unit for weight in weights]
         # A donor that fits badly may give its tones, but no shapes: they could be a second wheel.
-        low, high = _POOR_FIT
-        vague = ((np.maximum.reduce([*weights, own]) ** -0.5 - low) / (high - low)).clip(0, 1)
-        light = sum(share * offset for share, (_, _, offset) in zip(shares, parts, strict=True))
+        errors = np.maximum.reduce([*weights, own]) ** -0.5
+        vague = ramp(errors, *_POOR_FIT)
+        total, base = sum(shares[1:], shares[0]), small[box]
+        donors = [donor.sighting.guess.seen for donor, _, _ in parts]
+        shapes, tones = (np.zeros(base.shape, np.float32) for _ in range(2))
+        for frame, places, share, part in zip(donors, dense_places, shares, parts, strict=True):
+            gap = np.subtract(sampled(frame.small, places), base, dtype=np.float32)
+            shapes += gap * three_channels(share)
+            tones[..., 0] += share * part[2]
+        if vague.any():
+            kept = three_channels(1 - vague)
+            tones = tones * kept + blur(shapes + tones, _VAGUENESS * len(small)) * (1 - kept)
+            shapes *= kept
 
-        for number, plane in enumerate(planes):
-            scale = np.divide(plane.shape[1::-1], self._mask.shape[::-1])
-            (left, top), (right, bottom) = np.rint(
-                [(x, y) * scale, (x + across, y + down) * scale]
-            ).astype(int)
-            if not (patch := plane[top:bottom, left:right]).size:
-                continue
-            size = patch.shape[:2]
-            pixels = pixel_places(*plane.shape[:2])[top:bottom, left:right]
-            pull = np.zeros(patch.shape, np.float32) if number else resize(np.asarray(light), *size)
-            method = cv2.INTER_LINEAR if number or plane.size > LARGE else cv2.INTER_CUBIC
-            for (donor, _, _), move, share in zip(parts, moves, shares, strict=True):
-                places = resize(cv2.transform(move, np.diag(scale)), *size) + pixels
-                seen = sampled(donor.sighting.guess.seen.planes[number], places, method)
-                gap = np.subtract(seen, patch, dtype=np.float32)
-                cv2.accumulateProduct(gap, resize(cv2.merge([share] * (1 + number)), *size), pull)
-            if vague.any():
-                tones = blur(pull, _VAGUENESS * len(plane))
-                pull += (tones - pull) * resize(cv2.merge([vague] * (1 + number)), *size)
-            patch[:] = cv2.convertScaleAbs(np.maximum(pull + patch, 0))
+        place = Box.of(self._boxes[drop], small.shape)
+        luma, chroma = (plane[place.within(plane)] for plane in planes)
+        pull = shapes + tones
+        large = planes[0].size > LARGE
+        if large and (errors * total).sum() > _CLOSE_FIT * total.sum():
+            new = resize(pull[..., 0], *luma.shape, cv2.INTER_CUBIC)
+        else:
+            new = resize(tones[..., 0], *luma.shape)
+            pixels = pixel_places(*planes[0].shape)[place.within(planes[0])]
+            scale = np.diag(np.divide(planes[0].shape[::-1], self._mask.shape[::-1]))
+            method = cv2.INTER_LINEAR if large else cv2.INTER_CUBIC
+            for frame, places, share in zip(donors, dense_places, shares, strict=True):
+                move = cv2.transform(places - pixel_places(*self._mask.shape)[box], scale)
+                seen = sampled(frame.luma, resize(move, *luma.shape) + pixels, method)
+                gap = np.subtract(seen, luma, dtype=np.float32)
+                cv2.accumulateProduct(gap, resize(share * (1 - vague), *luma.shape), new)
+        luma[:] = as_bytes(luma + new)
+        chroma[:] = as_bytes(chroma + resize(pull[..., 1:], *chroma.shape[:2]))
 
 
 def _choose(weights: Floats, own: Floats, hidden: Floats, most: int) -> list[list[int]]:

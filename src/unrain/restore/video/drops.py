@@ -11,11 +11,18 @@ from unrain.arrays import Bytes
 from unrain.restore.video.background import Background
 from unrain.restore.video.bridges import Bridges
 from unrain.restore.video.donors import Drops
-from unrain.restore.video.frame import LARGE, Frame, blended, copy_where, reduced_yuv, with_neighbours
+from unrain.restore.video.frame import (
+    LARGE,
+    Frame,
+    blended,
+    copy_where,
+    reduced_yuv,
+    with_neighbours,
+)
 from unrain.restore.video.glass import Glass, drops_on_the_glass
 from unrain.restore.video.guesses import Guess
-from unrain.restore.video.lettering import lettering, strokes
-from unrain.restore.video.maps import Box, boxes_around, difference, grown, mask_of
+from unrain.restore.video.lettering import lettering_in
+from unrain.restore.video.maps import Box, boxes_around, difference, grown, mask_of, overlap
 from unrain.restore.video.motion import farthest_move
 from unrain.restore.video.track import Link, Sighting, links
 
@@ -54,8 +61,8 @@ def _wet_spell(guesses: Iterable[Guess], dry_views: list[Frame]) -> Iterator[Fra
         guessed = now.guess.restored()
         planes = [plane.copy() for plane in guessed]
         filled = bridges.fill(planes, now.guess.small)
-        grey = reduced_yuv(planes)[..., 0].copy() if filled else now.grey
-        filled += drops.fill(planes, grey, now, past, future)
+        small = reduced_yuv(planes) if filled else now.guess.small
+        filled += drops.fill(planes, small, now, past, future)
         _spare(planes, guessed, filled, now, [*past[:2], *future[:2]])
         _give_back(planes, now, [way[:5][-1] for way in (past, future) if way], glass)
         _veil(planes, now.guess.seen, glass.veiled)
@@ -70,7 +77,7 @@ def _needs_a_look(number: int, past: list[Link], future: list[Link]) -> bool:
     if not number % (2 * _MASK_EVERY) or past[0].reached.guess.seen.luma.size <= LARGE:
         return True
     before, after = (way[:_MASK_EVERY][-1].reached.suspect for way in (past, future or past))
-    return np.count_nonzero(before & after) < 0.5 * np.count_nonzero(before | after)
+    return overlap(before, after) < 0.5
 
 
 def _is_fixed(now: Sighting, future: list[Link]) -> bool:
@@ -116,7 +123,6 @@ def _spare(
     height = len(planes[0])
     for box in filled:
         place = box.widened(_LETTER).within(planes[0])
-        if (ours := strokes(frames[0].luma[place], height)).any():
-            first, last = (strokes(frame.luma[place], height) for frame in frames[1:])
-            letters = cv2.dilate(lettering(ours, first, last, height), np.ones((3, 3), np.uint8))
-            np.copyto(planes[0][place], guessed[0][place], where=letters > 0)
+        letters = lettering_in([frame.luma[place] for frame in frames], height)
+        if letters is not None:
+            np.copyto(planes[0][place], guessed[0][place], where=grown(letters, 1) > 0)

@@ -11,14 +11,23 @@ from unrain.restore.video.drops import without_drops
 from unrain.restore.video.frame import Frame, Planes
 from unrain.restore.video.guesses import guess_drops
 from unrain.restore.video.leftovers import without_leftover_streaks
+from unrain.restore.video.overlap import ahead
 from unrain.restore.video.streaks import without_streaks
 from unrain.restore.video.weather import Weather
 
+_AHEAD = 8  # frames
 
-def restored(frames: Iterable[Frame], model: Model, weather: Weather) -> Iterator[Frame]:
-    """One camera's frames less their rain, in order, and a bounded number of frames later."""
+
+def restored(
+    frames: Iterable[Frame], model: Model, weather: Weather, *, live: bool = True
+) -> Iterator[Frame]:
+    """One camera's frames less their rain, in order, and a bounded number of frames later.
+
+    Unless they are `live`, some more delay is traded for a second thread.
+    """
     clear = without_leftover_streaks(without_streaks(weather.marked(frames)), model)
-    return without_drops(guess_drops(clear, model))
+    guesses = guess_drops(clear, model)
+    return without_drops(guesses if live else ahead(guesses, _AHEAD))
 
 
 class Limits:

@@ -1,7 +1,7 @@
 """What the single-frame drop network makes of a clip, asking it only when it pays."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from unrain.arrays import Bytes, Floats
 from unrain.restore.model import Model
-from unrain.restore.video.frame import Frame, added, reduced_yuv
+from unrain.restore.video.frame import LARGE, Frame, added, reduced_yuv
 from unrain.restore.video.maps import (
     Box,
     as_bytes,
@@ -19,6 +19,7 @@ from unrain.restore.video.maps import (
     difference,
     grown,
     mask_of,
+    overlap,
     ramp,
     stretched,
 )
@@ -26,6 +27,7 @@ from unrain.restore.video.motion import halved
 
 _PIXELS_A_FRAME = 175_000  # the drop network's allowance: one frame in twelve at 1080p
 _KEY_STEPS = 2, 12
+_SAME = 0.6  # the share of the drops that must stay, for a key to be skipped
 _UNCHANGED = 8  # levels, as are the rest
 _UNRELATED = 40, 80  # between these differences, a key frame's correction stops applying
 _SLIGHT = 2  # the network changes the whole picture by about this much
@@ -36,11 +38,16 @@ class _Key:
 
     def __init__(self, frame: Frame, model: Model) -> None:
         change = frame.in_planes(model.correction(frame.rgb(), ["drops"]))
-        self.seen, self.restored = frame, frame.with_planes(added(frame.planes, change))
-        sizes = reduced_yuv([cv2.convertScaleAbs(each) for each in change])
+        restored = frame.with_planes(added(frame.planes, change))
+        self.small = frame.small
+        pairs = zip(_pictures(frame), _pictures(restored), strict=True)
+        self.changes = [(cv2.subtract(new, old), cv2.subtract(old, new)) for old, new in pairs]
+        """How much it brightens and darkens each picture: bytes are quicker than signed numbers."""
+        sizes = reduced_yuv([cv2.add(*each) for each in self.changes[:2]])
         self.strength = halved(difference(sizes, np.zeros_like(sizes)))
+        self.plain = mask_of(self.strength > 4 * _SLIGHT)
         self._coarse = halved(frame.small)
-        self._change = np.subtract(halved(self.restored.small), self._coarse, dtype=np.float32)
+        self._change = np.subtract(halved(restored.small), self._coarse, dtype=np.float32)
         self._energy = _local_product(self._change, self._change) + 4
 
     def fit(self, coarse: np.ndarray) -> tuple[Floats, Floats]:
@@ -50,16 +57,23 @@ class _Key:
         gone = _local_product(moved, self._change) / self._energy
         return unlike, (1 - gone).clip(0, 1) * (1 - ramp(unlike, *_UNRELATED))
 
+    def holds_for(self, frame: Frame) -> bool:
+        return cv2.mean(self.fit(halved(frame.small))[1], self.plain)[0] > _SAME
+
+
+def _pictures(frame: Frame) -> tuple[Bytes, ...]:
+    return (*frame.planes, frame.small)
+
 
 def _local_product(a: Floats, b: Floats) -> Floats:
     return np.asarray(cv2.blur(cv2.transform(a * b, np.ones((1, 3))), (7, 7)), np.float32)
 
 
 class _Loan(NamedTuple):
-    """A key, and a coarse map of how much of its correction a frame takes."""
+    """A key, and a coarse map of how much of its correction a frame takes, up to 255."""
 
     key: _Key
-    share: Floats
+    share: Bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,30 +87,31 @@ class Guess:
 
     def restored(self) -> list[np.ndarray]:
         """New planes. They are made on demand, since many guesses are held at once."""
-        return [self._restored(lambda frame, n=n: frame.planes[n]) for n in range(2)]
+        return [self._restored(0), self._restored(1)]
 
     @cached_property
     def small(self) -> Bytes:
         """The reduced copy, restored."""
-        return self._restored(lambda frame: frame.small)
+        return self._restored(2)
 
     @cached_property
     def evidence(self) -> np.ndarray:
         """On the reduced copy: how much the network changed around each pixel, in levels."""
         return cv2.convertScaleAbs(difference(self.small, self.seen.small, 5))
 
-    def _restored(self, part: Callable[[Frame], Bytes]) -> Bytes:
-        seen = part(self.seen)
+    def _restored(self, picture: int) -> Bytes:
+        seen = _pictures(self.seen)[picture]
         restored = seen.copy()
         for box in self.boxes:
-            place = box.within(seen)
-            mended = seen[place].astype(np.float32)
-            for key, share in self.loans:
-                change = np.subtract(
-                    part(key.restored)[place], part(key.seen)[place], dtype=np.float32
+            place = box.within(restored)
+            patch = seen[place]  # boxes may overlap
+            for key, coarse in self.loans:
+                share = stretched(coarse[box.within(coarse)], patch)
+                up, down = (
+                    cv2.multiply(each[place], share, scale=1 / 255) for each in key.changes[picture]
                 )
-                cv2.accumulateProduct(change, stretched(share[box.within(share)], change), mended)
-            restored[place] = as_bytes(mended)
+                patch = cv2.subtract(cv2.add(patch, up), down)
+            restored[place] = patch
         return restored
 
 
@@ -105,22 +120,32 @@ def guess_drops(frames: Iterable[Frame], model: Model) -> Iterator[Guess]:
     fitted: Model | None = None
     last: _Key | None = None
     waiting: list[Frame] = []
+    settled = False  # the last two keys of a large clip saw the same drops
 
     def up_to_a_key() -> Iterator[Guess]:
-        nonlocal fitted, last
+        nonlocal fitted, last, settled
         if not waiting:
             return
         *between, frame = waiting
         waiting.clear()
         fitted = fitted or model.fitted_to(frame.rgb())
         earlier = last
-        if last is None or difference(frame.small, last.seen.small).max() > _UNCHANGED:
+        if last and settled and last.holds_for(frame):
+            settled, boxes = False, _corrected([last])
+            yield from (Guess(each, _loans(each, [last]), boxes) for each in (*between, frame))
+            return
+        if last is None or difference(frame.small, last.small).max() > _UNCHANGED:
             last = _Key(frame, fitted)
         keys = [last] if earlier is None or earlier is last else [earlier, last]
+        settled = (
+            frame.luma.size > LARGE
+            and len(keys) == 2
+            and overlap(*(key.plain for key in keys)) > _SAME
+        )
         boxes = _corrected(keys)
         for each in between:
             yield Guess(each, _loans(each, keys), boxes)
-        yield Guess(frame, [_Loan(last, np.ones_like(last.strength))], boxes)
+        yield Guess(frame, [_Loan(last, np.full_like(last.plain, 255))], boxes)
 
     for frame in frames:
         if "drops" in frame.kinds:
@@ -146,4 +171,4 @@ def _loans(frame: Frame, keys: list[_Key]) -> list[_Loan]:
     weights = [1 / np.square(unlike + 2) for unlike, _ in fits]
     total = sum(weights[1:], weights[0])
     shares = [weight * present / total for weight, (_, present) in zip(weights, fits, strict=True)]
-    return [_Loan(key, share) for key, share in zip(keys, shares, strict=True)]
+    return [_Loan(key, as_bytes(255 * share)) for key, share in zip(keys, shares, strict=True)]

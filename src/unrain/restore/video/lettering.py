@@ -1,5 +1,7 @@
 """Find a time stamp: thin bright strokes that stay in one place while their digits change."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -14,8 +16,6 @@ def strokes(luma: Bytes, height: int = 0) -> np.ndarray:
 
     `height` is the frame's, if `luma` is only a part of it.
     """
-    if luma.max() <= _BRIGHT:
-        return np.zeros_like(luma)
     side = 2 * max((height or len(luma)) // 150, 3) + 1
     above = cv2.morphologyEx(luma, cv2.MORPH_TOPHAT, np.ones((side, side), np.uint8))
     bright = cv2.threshold(luma, _BRIGHT, 255, cv2.THRESH_BINARY)[1]
@@ -29,3 +29,11 @@ def lettering(own: Bytes, first: Bytes, second: Bytes, height: int = 0) -> Bytes
     return np.asarray(
         cv2.dilate(cv2.bitwise_and(own, lasting), np.ones((3, 3), np.uint8)), np.uint8
     )
+
+
+def lettering_in(parts: Sequence[Bytes], height: int) -> Bytes | None:
+    """The same for one part of three frames of this height, and quickly None where there is none."""
+    if cv2.min(cv2.min(parts[0], parts[1]), parts[2]).max() <= _BRIGHT:
+        return None
+    own, first, second = (strokes(part, height) for part in parts)
+    return lettering(own, first, second, height)

@@ -60,6 +60,11 @@ def solid(mask: Bytes, radius: int) -> np.ndarray:
     return np.maximum(closed, small[np.asarray(labels, np.int32)])
 
 
+def overlap(a: Bytes, b: Bytes) -> float:
+    """What two masks share, over what either has."""
+    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+
+
 def filled_in(outline: np.ndarray, shape: Sequence[int]) -> Bytes:
     """The mask of a convex outline."""
     mask = np.zeros(shape[:2], np.uint8)

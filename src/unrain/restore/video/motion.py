@@ -63,7 +63,9 @@ def camera_motion(start: Bytes, end: Bytes, ignored: Bytes) -> np.ndarray | None
     moved, found, _ = cv2.calcOpticalFlowPyrLK(start, end, corners, None, winSize=(13, 13))
     if found.sum() < _FEWEST_CORNERS:
         return None
-    homography, fitting = cv2.findHomography(corners[found > 0], moved[found > 0], cv2.RANSAC, 0.4, maxIters=200)
+    homography, fitting = cv2.findHomography(
+        corners[found > 0], moved[found > 0], cv2.RANSAC, 0.4, maxIters=200
+    )
     if homography is None or fitting.sum() < _FEWEST_CORNERS:
         return None
     return homography if 0.5 < np.linalg.det(homography) < 2 else None

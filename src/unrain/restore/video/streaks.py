@@ -70,7 +70,9 @@ def in_line(frames: Sequence[Frame]) -> list[np.ndarray]:
     if min(frames[1].luma.shape) < _LEAST_SIDE:
         return []
     steps = [_Step(frame) for frame in frames]
-    others = [warped(step.frame.luma, flow) for way in (-1, 1) for step, flow in _along(steps, 1, way)]
+    others = [
+        warped(step.frame.luma, flow) for way in (-1, 1) for step, flow in _along(steps, 1, way)
+    ]
     return [others[0], frames[1].luma, others[1]] if len(others) == 2 else []
 
 
