@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from av.stream import Disposition
 
+from unrain.media.video import ebml
 from unrain.media.video.library import open_output
 
 from .clips import (
@@ -227,3 +228,28 @@ def test_a_muted_cameras_empty_sound_track_is_not_missed(tmp_path):
     source = make_clip(tmp_path / "a.ts", prepare=lambda output, _: output.add_stream("aac") and [])
     for suffix in (".ts", ".mp4"):
         assert rewrite(source, tmp_path / f"out{suffix}") == ()
+
+
+@pytest.mark.parametrize("suffix", [".ts", ".m2ts"])
+def test_a_lost_programme_name_is_noted(tmp_path, suffix):
+    def name(output, video):
+        output.metadata["service_name"] = "Harbour camera"
+
+    source = make_clip(tmp_path / f"a{suffix}", prepare=name)
+    [note] = rewrite(source, tmp_path / f"b{suffix}")
+    assert note.startswith("the programme's name is left out")
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_lost_chapters_within_chapters_are_noted(tmp_path, nested):
+    segment, chapters, edition, chapter = 0x18538067, 0x1043A770, 0x45B9, 0xB6
+    source = make_clip(tmp_path / "a.mkv", muxing={"write_crc32": "0"})
+    file = ebml.split(source.read_bytes())
+    atom = {0x73C4: b"\1", 0x91: b"\0"}  # its number and its start
+    inner = {chapter: ebml.join(atom | {0x73C4: b"\2"})} if nested else {}
+    file[segment] += ebml.join(
+        {chapters: ebml.join({edition: ebml.join({chapter: ebml.join(atom | inner)})})}
+    )
+    source.write_bytes(ebml.join(file))
+    notes = rewrite(source, tmp_path / "b.mkv")
+    assert ["chapters within chapters" in note for note in notes] == [True] * nested

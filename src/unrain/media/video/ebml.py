@@ -1,17 +1,28 @@
 """The nested elements that Matroska files are made of (RFC 8794)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+
+LONGEST_HEADER = 12  # bytes
+
+
+def header(body: bytes, at: int = 0) -> tuple[int, int, int]:
+    """An element's number, where its body starts, and its size."""
+    number, at = _read(body, at)
+    size, start = _read(body, at)
+    return number, start, size - (1 << size.bit_length() - 1)  # the first bit marks the width
+
+
+def elements(body: bytes) -> Iterator[tuple[int, bytes]]:
+    at = 0
+    while at < len(body):
+        number, start, size = header(body, at)
+        at = start + size
+        yield number, body[start:at]
 
 
 def split(body: bytes) -> dict[int, bytes]:
     """The body of each element, by its number; of repeated ones, the last."""
-    elements, at = {}, 0
-    while at < len(body):
-        number, at = _read(body, at)
-        size, start = _read(body, at)
-        at = start + size - (1 << size.bit_length() - 1)  # the first bit marks the width
-        elements[number] = body[start:at]
-    return elements
+    return dict(elements(body))
 
 
 def join(elements: Mapping[int, bytes]) -> bytes:

@@ -35,6 +35,7 @@ from unrain.media.video.tracks import (
     fits,
     is_cover,
 )
+from unrain.media.video.unwritable import unwritable
 
 _STANDARD_OUTPUT = "standard output"
 _REFUSALS = (av.InvalidDataError, av.error.PatchWelcomeError, av.error.ArgumentError)  # of a packet
@@ -117,6 +118,8 @@ class ClipWriter:
                 self._add_other(index, track)
         for what in self._target.has_no_place_for(clip, from_boxes=bool(self._movie)):
             self._note_lost(what)
+        for what in unwritable(clip):
+            self._note(f"{what} is left out: PyAV cannot write it")
 
     def add_camera(self, index: int, first: av.VideoFrame, *, sideways: bool = False) -> None:
         """Add a track for frames like `first`: those of track `index`, or those turned sideways."""
