@@ -62,6 +62,18 @@ def test_a_fixed_camera_remembers_its_background_in_changing_light(pan, model):
     assert error(restore(model, wet)[-10:], clean[-10:]) < stills / 10
 
 
+@pytest.mark.parametrize("shake", [0.3, 1])
+def test_a_fixed_camera_that_shakes_remembers_its_background(pan, model, shake):
+    moves = np.random.default_rng(0).normal(0, shake, (24, 2))
+    clean = [
+        cv2.warpAffine(frame, np.c_[np.eye(2), move], (256, 192), None, 2, cv2.BORDER_REFLECT)
+        for frame, move in zip(pan(24, 0), moves, strict=True)
+    ]
+    wet = clean[:4] + list(map(behind_glass, clean[4:]))
+    stills = error(as_stills(model, wet[-2:]), clean[-2:])
+    assert error(restore(model, wet)[-8:], clean[-8:]) < stills / 10
+
+
 @pytest.mark.parametrize("speed", [6, 1000], ids=["walks in", "is suddenly there"])
 @pytest.mark.parametrize("size", [(26, 60), (10, 18)], ids=["near", "far"])
 @pytest.mark.parametrize("stop", [(142, 100), (150, 30)], ids=["at a drop", "in the clear"])
@@ -113,3 +125,13 @@ def test_the_network_rests_while_nothing_changes(pan, stand_in):
     model = stand_in("drops")
     restore(model, pan(20, 0))
     assert len(model.seen) == 1
+
+
+@pytest.mark.parametrize(("lands", "keys"), [(False, 3), (True, 5)])
+def test_a_large_clip_skips_key_frames_only_while_no_drops_land(pan, stand_in, lands, keys):
+    frames = [cv2.resize(frame // 2, (1400, 700)) for frame in pan(25)]
+    for number, frame in enumerate(frames):
+        cv2.circle(frame, (100 + 200 * (number // 6) * lands, 300), 40, (200, 200, 200), -1)
+    model = stand_in("drops", network=lambda rgb: -0.3 * (rgb > 150))
+    assert restore(model, frames).max() < 150 or lands
+    assert len(model.seen) == keys

@@ -59,6 +59,18 @@ def test_a_ball_stays_in_a_large_frame(pan, restore):
     assert restore(rained_on(scene))[2, 596:605, 248:257].min() > 245
 
 
+@pytest.mark.parametrize("across", [-12, 0, 12])
+def test_a_near_streak_goes_with_the_rain_and_a_thing_across_it_stays(restore, across):
+    rng, wet = np.random.default_rng(0), np.full((7, 300, 300, 3), 90, np.uint8)
+    for frame in wet:
+        for x, y in rng.integers(0, (300, 150), (40, 2)).tolist():
+            cv2.line(frame, (x, y), (x + across, y + 28), (130,) * 3, 1, cv2.LINE_AA)
+    cv2.line(wet[3], (80, 220), (80 + across * 2 // 3, 239), (140,) * 3, 9)
+    cv2.line(wet[3], (200, 230), (220, 230), (140,) * 3, 9)
+    restored = restore(wet)[3]
+    assert restored[230, 80 + across // 3].max() < 100 and restored[230, 210].min() > 135
+
+
 @pytest.mark.parametrize("levels", [6, 60])
 def test_a_flash_keeps_its_light(pan, restore, levels):
     clean = [frame // 2 for frame in pan(7)]

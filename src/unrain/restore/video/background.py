@@ -73,7 +73,8 @@ class Background:
 
         self._wet &= grown(solid(changed, 2), 2)  # the rest was wiped, or has dried
         look = np.where(self._wet[..., None], light.on(self._look), lit)
-        # A drop of a swaying camera shows a swaying picture.
+        if sway is not None:  # the scene slides under the rims, and the picture in a drop sways
+            look = seen.clip(np.minimum(look, lit), np.maximum(look, lit))
         fresh = mask_of(difference(seen, look) > limit * (1 + self._wet) + slack)
         stark = mask_of(difference(seen, look, 1) > 10 * limit + 2 * slack)
         fresh = solid(opened(fresh, 1) | stark, 2)
@@ -144,7 +145,7 @@ def _aligned(view: Frame, like: Frame) -> Sequence[np.ndarray]:
 
 
 def _slack(unlike: Floats, picture: np.ndarray) -> Floats:
-    """Shake and compression change a picture most where it has most detail. By how much, in levels."""
+    """In levels: how much shake and compression change a picture, most where it has detail."""
     texture = cv2.blur(grown(np.abs(detail(picture[..., 0])), 1), (3, 3))
     ratios = (unlike[::3, ::3] / (texture[::3, ::3] + 1))[texture[::3, ::3] > _CHANGED]
     return 2 * texture * (np.median(ratios) if ratios.size > 100 else 0)

@@ -13,10 +13,12 @@ import numpy as np
 from unrain.arrays import Bytes, Floats
 from unrain.restore.video.frame import blended
 from unrain.restore.video.glass import Glass
-from unrain.restore.video.maps import Box, detail, filled_in, grown, mask_of, ramp
+from unrain.restore.video.maps import Box, as_bytes, detail, filled_in, grown, mask_of, ramp
 
 _CHORDS = 48
-_BEYOND = np.float32([2, 3.5, 5])  # pixels of the reduced copy: where a chord's ends are read
+_BEYOND = np.array(
+    [2, 3.5, 5], np.float32
+)  # pixels of the reduced copy: where a chord's ends are read
 _ONE_END = 4  # levels: the gap that is assumed where the other end is hidden
 _GAP = 7, 16  # levels; between these, the ends stop telling what lies between them
 _SHARP = 12  # levels of detail, which no drop lets through
@@ -27,7 +29,7 @@ class Bridges:
         self._shape = glass.blocked.shape
         self._clear = clear = 1 - glass.rimmed
         self._spans = [_Span(outline, glass.look, clear) for outline in glass.outlines]
-        self._ends = np.float32([span.ends for span in self._spans])
+        self._ends = np.array([span.ends for span in self._spans], np.float32)
 
     @cached_property
     def _clear_ends(self) -> Floats:
@@ -82,10 +84,10 @@ class _Span:
         self, pictures: Iterable[tuple[np.ndarray, Floats]], share: Floats, allowed: Bytes
     ) -> None:
         cover = self._cover * allowed[self.box.within(allowed)]
-        cover *= self._drawn(np.float32([share, share]), self._cover.shape)
+        cover *= self._drawn(np.array([share, share], np.float32), self._cover.shape)
         for picture, sides in pictures:
             patch = picture[self.box.within(picture)]
-            drawn = cv2.convertScaleAbs(self._drawn(sides, patch.shape))
+            drawn = as_bytes(self._drawn(sides, patch.shape))
             patch[:] = blended([patch], [drawn], cover)[0]
 
     def _drawn(self, sides: Floats, shape: Sequence[int]) -> np.ndarray:
@@ -102,14 +104,16 @@ def _chord_ends(outline: Floats, angles: Floats, chords: int) -> Floats:
     centre = outline.mean(0)
     shape = 2 * np.cov(outline.T, bias=True, dtype=np.float32)
     along = np.stack([np.cos(angles), np.sin(angles)], 1)
-    across = along[:, ::-1] * np.float32([-1, 1])
+    across = along[:, ::-1] * np.array([-1, 1], np.float32)
     # The middles of parallel chords lie on a line through the centre.
     widths = np.sqrt(np.einsum("ni,ij,nj->n", across, shape, across))[:, None]
     steps = (np.arange(chords, dtype=np.float32) + 0.5) * 2 / chords - 1
     middles = centre + (across @ shape / widths)[:, None] * steps[:, None]
     halves = np.sqrt(np.linalg.det(shape)) / widths * np.sqrt(1 - steps**2)
-    reaches = np.float32([-1, 1])[:, None, None] * (halves[:, None, :, None] + _BEYOND)
-    return np.float32(middles[:, None, :, None] + reaches[..., None] * along[:, None, None, None])
+    reaches = np.array([-1, 1], np.float32)[:, None, None] * (halves[:, None, :, None] + _BEYOND)
+    return np.array(
+        middles[:, None, :, None] + reaches[..., None] * along[:, None, None, None], np.float32
+    )
 
 
 def _read(picture: np.ndarray, ends: Floats, border: int = cv2.BORDER_REPLICATE) -> Floats:
@@ -128,5 +132,5 @@ def _sides(levels: Floats, clear: Floats) -> tuple[Floats, Floats]:
     sides = np.where(counts > 0, sums / np.maximum(counts, 1), both[:, None])
     gaps = (levels - both[:, None, :, None]) * clear
     spread = np.einsum("nscrk,nscrk->nc", gaps, gaps) / np.maximum(counts.sum(1)[..., 0], 1)
-    hidden = np.float32([0, _ONE_END**2, 4 * _GAP[1] ** 2])[(counts[..., 0] == 0).sum(1)]
+    hidden = np.array([0, _ONE_END**2, 4 * _GAP[1] ** 2], np.float32)[(counts[..., 0] == 0).sum(1)]
     return sides, 4 * spread + hidden

@@ -25,7 +25,7 @@ _DISTANCES = {1, 2, 3, 5, 8, 11, 15, 19, 24}, {2, 5, 10, 16, 24}  # in frames; l
 _LEAST_GAIN = 0.04
 # Errors are squared levels, and a weight is one over the square of an error.
 _NOISE = 3
-_LEAST_EFFECT = 4, 12  # for a small frame and a large one
+_LEAST_EFFECT = 12, 4  # the second where a small frame turns, and donors fit exactly
 _OWN_ERROR = 14  # where there may be no drop at all, a donor has to beat this
 _POOR_FIT = 150, 450
 _CLOSE_FIT = 70  # for a large frame
@@ -54,7 +54,7 @@ class Drops:
     def __init__(self, glass: Glass) -> None:
         """Where a drop is in doubt, a donor must fit that much better to be used."""
         self._mask = mask = mask_of(glass.drops > 0)
-        self._blocked = glass.blocked
+        self._blocked, self._turning = glass.blocked, glass.turning
         self._caution = 1 / np.square(np.maximum(glass.drops, 0.05))
         _, self._labels, stats, _ = cv2.connectedComponentsWithStats(mask)
         self._numbers = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MOST_DROPS]
@@ -93,7 +93,7 @@ class Drops:
         own_weights = np.minimum(guess_weight * caution, _OWN_ERROR**-2)
         # Where the donors would change next to nothing, they are not worth fetching.
         effects = (weights * squares).sum(0) / (weights.sum(0) + own_weights)
-        worth = _mean(effects, hidden).ravel() > _LEAST_EFFECT[large]
+        worth = _mean(effects, hidden).ravel() > _LEAST_EFFECT[self._turning and not large]
         filled = []
         for drop, chosen in enumerate(_choose(weights, own_weights, hidden, _MOST_DONORS[large])):
             if chosen and worth[drop]:
@@ -196,7 +196,7 @@ class Drops:
         pull = shapes + tones
         large = planes[0].size > LARGE
         if large and (errors * total).sum() > _CLOSE_FIT * total.sum():
-            new = resize(pull[..., 0], *luma.shape, cv2.INTER_CUBIC)
+            new = resize(pull[..., 0], len(luma), luma.shape[1], cv2.INTER_CUBIC)
         else:
             new = resize(tones[..., 0], *luma.shape)
             pixels = pixel_places(*planes[0].shape)[place.within(planes[0])]

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-import cv2
 import numpy as np
 
 from unrain.arrays import Bytes
@@ -29,7 +28,7 @@ from unrain.restore.video.track import Link, Sighting, links
 _BEHIND, _AHEAD = 24, 16  # frames
 _MASK_EVERY = 10
 _DRY_VIEW_EVERY = 20
-_FIXED = 1 / 50  # of the height: how far a fixed camera may shake within the frames held
+_FIXED = 1 / 80  # of the height: how far a fixed camera usually is from where it was
 _SUDDEN = 45  # levels
 _LETTER = 1 / 40  # of the picture: how far away the rest of a time stamp is looked for
 
@@ -82,7 +81,8 @@ def _needs_a_look(number: int, past: list[Link], future: list[Link]) -> bool:
 
 def _is_fixed(now: Sighting, future: list[Link]) -> bool:
     shape = now.grey.shape
-    return all(farthest_move(link.camera, shape) <= _FIXED * shape[0] for link in future)
+    moves = [farthest_move(link.camera, shape) for link in future]
+    return bool(np.median(moves or 0) <= _FIXED * shape[0])
 
 
 def _give_back(planes: list[np.ndarray], now: Sighting, near: list[Link], glass: Glass) -> None:
@@ -97,7 +97,7 @@ def _give_back(planes: list[np.ndarray], now: Sighting, near: list[Link], glass:
 
 
 def _veil(planes: list[np.ndarray], seen: Frame, where: Bytes) -> None:
-    """A drop that may hide a vehicle is only made fainter: without it, the road would look empty."""
+    """A drop that may hide a vehicle is only made fainter, lest the road look empty."""
     for box in boxes_around(where):
         share = where[box.within(where)] / 2
         for plane, own in zip(planes, seen.planes, strict=True):

@@ -11,7 +11,7 @@ import numpy as np
 
 from unrain.arrays import Floats
 from unrain.restore.video.frame import LARGE, Frame
-from unrain.restore.video.maps import above, typical
+from unrain.restore.video.maps import above, extent, typical
 from unrain.restore.video.motion import halved
 from unrain.restore.video.streaks import in_line
 
@@ -60,12 +60,9 @@ def _strokes(excess: np.ndarray, limit: float) -> Floats:
     for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
         if len(outline) < 2 * (_SHORTEST - 1):
             continue
-        corners = cv2.boxPoints(cv2.minAreaRect(outline))
-        short, long = sorted(corners[1:3] - corners[:2], key=np.linalg.norm)
-        width, length = np.hypot(*short) + 1, np.hypot(*long) + 1
-        lean = (np.arctan2(*long) + np.pi / 2) % np.pi - np.pi / 2
+        width, length, lean = extent(outline)
         if max(2.5 * width, _SHORTEST) <= length < len(excess) / 3 and abs(lean) < _STEEPEST:
-            found.append((*corners.mean(0), length, lean))
+            found.append((*cv2.minAreaRect(outline)[0], length, lean))
     return np.array(found[:_MOST], np.float32).reshape(-1, 4)
 
 

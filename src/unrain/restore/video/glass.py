@@ -56,6 +56,8 @@ class Glass(NamedTuple):
     """The mean over time."""
     passing: bool
     """Whether the scene moves, as it does from a car though the far distance stands still."""
+    turning: bool
+    """Whether it moves as one, as it does for a camera that turns."""
 
 
 def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> Glass:
@@ -97,7 +99,14 @@ def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> G
     veiled = 0 * drops if turning else _among_traffic(drops, things)
     outlines = [each for each in outlines if not sampled(veiled, each.mean(0)[None, None])]
     return Glass(
-        certainty * (drops - veiled), outline | carried, veiled, outlines, rimmed, look, passing
+        certainty * (drops - veiled),
+        outline | carried,
+        veiled,
+        outlines,
+        rimmed,
+        look,
+        passing,
+        turning,
     )
 
 
@@ -122,11 +131,11 @@ def _among_traffic(drops: Bytes, things: Bytes) -> Bytes:
 def _motion_of(near: list[Link]) -> tuple[bool, bool]:
     """Whether the scene passes behind the glass, and whether the camera's turning explains that."""
     first, last = near[0].reached.grey, near[-1].reached.grey
-    last = cv2.convertScaleAbs(last, alpha=first.mean() / max(last.mean(), 1))
+    relit = cv2.convertScaleAbs(last, alpha=first.mean() / max(last.mean(), 1))
     camera = near[-1].camera @ np.linalg.inv(near[0].camera)
     changes, left = (
         cv2.absdiff(blur(first, 1), blur(each, 1))
-        for each in (last, brought_back(last, camera, first))
+        for each in (relit, brought_back(relit, camera, first))
     )
     if farthest_move(camera, first.shape) < _FAR_ENOUGH * len(first) / 2:  # a fixed one may shake
         changes = left

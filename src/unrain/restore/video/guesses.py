@@ -104,7 +104,7 @@ class Guess:
         restored = seen.copy()
         for box in self.boxes:
             place = box.within(restored)
-            patch = seen[place]  # boxes may overlap
+            patch: np.ndarray = seen[place]  # boxes may overlap
             for key, coarse in self.loans:
                 share = stretched(coarse[box.within(coarse)], patch)
                 up, down = (

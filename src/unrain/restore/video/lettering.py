@@ -32,7 +32,7 @@ def lettering(own: Bytes, first: Bytes, second: Bytes, height: int = 0) -> Bytes
 
 
 def lettering_in(parts: Sequence[Bytes], height: int) -> Bytes | None:
-    """The same for one part of three frames of this height, and quickly None where there is none."""
+    """The same for one part of three frames of this height, or None if plainly there is none."""
     if cv2.min(cv2.min(parts[0], parts[1]), parts[2]).max() <= _BRIGHT:
         return None
     own, first, second = (strokes(part, height) for part in parts)

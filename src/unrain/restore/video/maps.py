@@ -1,5 +1,6 @@
 """Small operations on maps and masks. A mask is uint8, and 1 where it is set."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -62,7 +63,15 @@ def solid(mask: Bytes, radius: int) -> np.ndarray:
 
 def overlap(a: Bytes, b: Bytes) -> float:
     """What two masks share, over what either has."""
-    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+    return cv2.countNonZero(a & b) / max(cv2.countNonZero(a | b), 1)
+
+
+def extent(outline: np.ndarray) -> tuple[float, float, float]:
+    """A patch's width and length, and its angle from upright: positive where it falls rightward."""
+    corners = cv2.boxPoints(cv2.minAreaRect(outline))
+    short, long = sorted(corners[1:3] - corners[:2], key=lambda side: math.hypot(*side))
+    angle = (math.atan2(*long) + math.pi / 2) % math.pi - math.pi / 2
+    return math.hypot(*short) + 1, math.hypot(*long) + 1, angle
 
 
 def filled_in(outline: np.ndarray, shape: Sequence[int]) -> Bytes:
@@ -145,7 +154,7 @@ def mean_of(maps: Sequence[np.ndarray]) -> Floats:
     total = np.zeros(maps[0].shape, np.float32)
     for each in maps:
         cv2.accumulate(each, total)
-    return total / len(maps)
+    return total / np.float32(len(maps))
 
 
 def median_of(maps: Sequence[np.ndarray]) -> np.ndarray:

@@ -18,13 +18,14 @@ _SIZE_STEP = 1.25
 _LARGEST = 1 / 7  # radius, of the height
 _FAINT = 0.15  # levels a pixel: a weaker slope has no direction
 _LIKELY, _ROUND = 0.33, 0.5  # 1 is a perfect rim, and stripes give 0
+_CLEAR = 1.15  # times the slope beyond a rim
 _MOST = 120
 _SHARPNESS = 12  # levels that count for as much as e times the detail
 _CONTRAST = 32  # levels
 _TALL = 1.1  # drops sag
 
 _angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-_CIRCLE = np.float32([np.cos(_angles), np.sin(_angles)])
+_CIRCLE = np.array([np.cos(_angles), np.sin(_angles)], np.float32)
 _REACHES = np.linspace(0.8, 1.8, 11, dtype=np.float32)
 
 
@@ -37,12 +38,14 @@ def rims_in(look: Floats, sharpness: Floats, evidence: Floats) -> list[Floats]:
     found = sorted(_candidates(lasting), reverse=True)[:_MOST]
     if not found:
         return []
-    ovals = np.float32([(x, y, radius, _TALL * radius, 0) for _, x, y, radius in found])
+    ovals = np.array([(x, y, radius, _TALL * radius, 0) for _, x, y, radius in found], np.float32)
     slopes = _slopes(blur(lasting, 0.8))
     ovals, roundness = _fitted(ovals, _directions(slopes))
     ovals, clarity = _outermost(ovals, slopes)
     odds = _odds(ovals, roundness, clarity, sharpness, evidence)
-    drops = (roundness > _ROUND) & (odds > 0) & ~_stands_out(ovals, look, evidence)
+    drops = (
+        (roundness > _ROUND) & (clarity > _CLEAR) & (odds > 0) & ~_stands_out(ovals, look, evidence)
+    )
     outlines, taken = [], np.zeros(look.shape[:2], np.uint8)
     for oval in ovals[drops][np.argsort(-roundness[drops])]:
         if _inside(taken, oval[None]).mean() < 0.85:
@@ -64,16 +67,20 @@ def _odds(
 
 
 def _stands_out(ovals: Floats, look: Floats, evidence: Floats) -> np.ndarray:
-    """The sun, a lamp or a ball is also round, but is unlike all around it, and is left by the network."""
-    within, around = (sampled(look, _traced(ovals, reach)[0]) for reach in (0.4, 1.1))
-    low, high = np.quantile(within - around, (0.3, 0.7), axis=1)
-    contrast = np.maximum(low, -high).clip(0).sum(1)
+    """The sun, a lamp or a ball is also round, but unlike all around it. The network leaves it."""
+    within, *rings = (sampled(look, _traced(ovals, reach)[0]) for reach in (0.4, 1.1, 2.2))
+    low, high = np.quantile(within - np.array(rings), (0.25, 0.75), axis=2)
+    contrast = np.maximum(low, -high).clip(0).sum(2).max(0)
+    # A drop shows nothing but what lies around it.
+    around, inside = np.hstack(rings), _inside(look, ovals)
+    foreign = inside - inside.clip(around.min(1, keepdims=True), around.max(1, keepdims=True))
+    contrast = np.maximum(contrast, np.quantile(np.abs(foreign).sum(2), 0.8, axis=1))
     return contrast > _CONTRAST + 4 * _inside(evidence, ovals).mean(1)
 
 
 def _inside(levels: np.ndarray, ovals: Floats) -> np.ndarray:
     """For each oval, a row of samples."""
-    places = _traced(ovals[:, None], np.float32([[0.25], [0.5], [0.65], [0.8]]))[0]
+    places = _traced(ovals[:, None], np.array([[0.25], [0.5], [0.65], [0.8]], np.float32))[0]
     return sampled(levels, places.reshape(len(ovals), -1, 2))
 
 
@@ -94,15 +101,15 @@ def _ring() -> list[Floats]:
     y, x = np.mgrid[-6:7, -6:7]
     weight = (1.2 - np.abs(np.hypot(x, y / _TALL) - _RADIUS)).clip(0, 1)
     angle = 2 * np.arctan2(y / _TALL**2, x)
-    return [np.float32(turn(angle) * weight / weight.sum()) for turn in (np.cos, np.sin)]
+    return [np.array(turn(angle) * weight / weight.sum(), np.float32) for turn in (np.cos, np.sin)]
 
 
-def _candidates(lasting: Floats) -> Iterator[tuple[float, float, float, float]]:
+def _candidates(lasting: np.ndarray) -> Iterator[tuple[float, float, float, float]]:
     """Roundness, x, y and radius."""
     picture, ring = lasting, _ring()
     while (scale := len(lasting) / len(picture)) * _RADIUS < _LARGEST * len(lasting):
-        pairs = zip(_directions(_slopes(picture)), ring, strict=True)
-        score = cv2.add(*(cv2.filter2D(field, -1, kernel) for field, kernel in pairs))
+        cosine, sine = _directions(_slopes(picture))
+        score = cv2.filter2D(cosine, -1, ring[0]) + cv2.filter2D(sine, -1, ring[1])
         peaks = score >= np.maximum(cv2.dilate(score, np.ones((5, 5), np.uint8)), _LIKELY)
         for y, x in zip(*np.nonzero(peaks), strict=True):
             across = lasting.shape[1] / picture.shape[1]
@@ -122,7 +129,9 @@ def _traced(ovals: Floats, reach: Floats | float = 1) -> tuple[Floats, Floats, F
 
 def _fitted(ovals: Floats, directions: list[Floats]) -> tuple[Floats, Floats]:
     """Each oval moved and stretched onto the edges near it, and how round they are."""
-    moves = np.float32([np.zeros(5), *np.eye(5), *-np.eye(5), (0, 0, 1, 1, 0), (0, 0, -1, -1, 0)])
+    moves = np.array(
+        [np.zeros(5), *np.eye(5), *-np.eye(5), (0, 0, 1, 1, 0), (0, 0, -1, -1, 0)], np.float32
+    )
     each = np.arange(len(ovals))
     for step in (0.15, 0.15, 0.1, 0.1, 0.1, 0.05, 0.05):
         tried = ovals[:, None] + moves * step * ovals[:, None, 2:3]

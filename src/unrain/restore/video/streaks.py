@@ -11,7 +11,7 @@ from itertools import chain, islice
 import cv2
 import numpy as np
 
-from unrain.arrays import Bytes, Floats, resize
+from unrain.arrays import Bytes, Floats, centre_crop, resize
 from unrain.restore.video.frame import LARGE, Frame, with_neighbours
 from unrain.restore.video.lettering import lettering, strokes
 from unrain.restore.video.maps import above, grown, shrunk
@@ -20,6 +20,7 @@ from unrain.restore.video.things import OPAQUE, real_things
 
 _REACH = 3  # frames
 _LEAST_SIDE = 16  # pixels; there is no aligning less
+_LEAN_SIDE = 480  # pixels; the middle of a frame tells the slant of its rain
 _WHITE_INK = 228  # levels, as are the next two
 _NOISE = 3
 _MISALIGNED = 7, 14  # between these, the neighbours lose their say
@@ -38,7 +39,8 @@ class _Step:
         luma = self.frame.luma
         across = np.ones((1, 2 * max(len(luma) // 300, 2) + 1), np.uint8)
         thinned = cv2.morphologyEx(luma, cv2.MORPH_OPEN, across)
-        return halved(shrunk(thinned, self.frame.small.shape))
+        small = shrunk(thinned, self.frame.small.shape)
+        return small if luma.size <= LARGE and len(small) < len(luma) else halved(small)
 
     @cached_property
     def strokes(self) -> Bytes:
@@ -89,7 +91,8 @@ def _along(steps: list[_Step], now: int, way: int) -> Iterator[tuple[_Step, Floa
 
 def _restored(step: _Step, others: list[tuple[_Step, Floats]]) -> Frame:
     luma, chroma = step.frame.planes
-    first, second, *spare = (warped(other.restored.luma, flow) for other, flow in others)
+    method = cv2.INTER_LINEAR if luma.size > LARGE else cv2.INTER_CUBIC
+    first, second, *spare = (warped(other.restored.luma, flow, method) for other, flow in others)
     # Each loses its own streaks, where it is brighter than this frame and its spare both.
     ceiling = cv2.max(spare[0], cv2.min(luma, first)) if spare else cv2.max(luma, first)
     first, second = (
@@ -101,17 +104,18 @@ def _restored(step: _Step, others: list[tuple[_Step, Floats]]) -> Frame:
     nearest, flow = others[0]
     scene_chroma = warped(nearest.restored.planes[1], flow)
 
-    share = _share(excess, misfit, _local_mean(cv2.absdiff(first, second), 3))
-    letters = lettering(step.strokes, *(other.strokes for other, _ in others[:2]))
+    lean = _lean(excess)
+    share = _share(excess, lean, misfit, _local_mean(cv2.absdiff(first, second), 3))
+    letters = lettering(step.strokes, others[0][0].strokes, others[1][0].strokes)
     unmoved = 1 - above(cv2.absdiff(luma, nearest.frame.luma), 2 * _NOISE)
     letters &= (
         unmoved | grown(above(cv2.subtract(luma, scene), OPAQUE // 3), 1) | above(luma, _WHITE_INK)
     )
-    share *= 1 - (letters | real_things(luma, excess, chroma, scene_chroma))
+    share *= 1 - (letters | real_things(luma, excess, lean, chroma, scene_chroma))
     rain = np.subtract(luma, scene, dtype=np.int16)
     if luma.size <= LARGE:  # where the fit is loose, the streak is surer than the scene
-        smooth = cv2.GaussianBlur(cv2.subtract(luma, scene), (3, 7), 0.6, sigmaY=2)
-        rain += ((smooth - rain) * resize(np.minimum(misfit / 7, 1), *luma.shape)).astype(np.int16)
+        smooth = cv2.filter2D(cv2.subtract(luma, scene), -1, _stroke(lean, 3, 0.5))
+        rain += ((smooth - rain) * resize(np.minimum(misfit / 5, 1), *luma.shape)).astype(np.int16)
     rain -= resize(_flash(rain), *luma.shape)
     rain = (np.maximum(rain, -2 * _NOISE) * (share >> 1) + 64) >> 7
     # Colour comes back as far as brightness was taken away.
@@ -136,12 +140,30 @@ def _scene(luma: Bytes, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarr
     return scene, _local_mean(cv2.subtract(scene, luma), 5)
 
 
-def _share(excess: np.ndarray, misfit: Floats, spread: Floats) -> np.ndarray:
+def _lean(excess: np.ndarray) -> float:
+    """How far the streaks go across for each pixel down."""
+    roots = np.sqrt(centre_crop(excess, _LEAN_SIDE, _LEAN_SIDE), dtype=np.float32)
+    x, y = (cv2.Sobel(roots, cv2.CV_32F, *order).ravel() for order in ((1, 0), (0, 1)))
+    xx, xy, yy = (np.einsum("i,i", *pair) for pair in ((x, x), (x, y), (y, y)))
+    return float(np.tan(np.arctan2(-2 * xy, xx - yy) / 2)) if xx > yy else 0
+
+
+def _stroke(lean: float, length: float, width: float) -> Floats:
+    """A kernel that blurs along the streaks. Its sizes are standard deviations."""
+    y, x = np.mgrid[-3:4, -3:4]
+    weights = np.exp(-(np.square((x - lean * y) / width) + np.square(y / length)) / 2)
+    weights *= weights > 0.1
+    return np.array(weights / weights.sum(), np.float32)
+
+
+def _share(excess: np.ndarray, lean: float, misfit: Floats, spread: Floats) -> np.ndarray:
     """How much of each pixel's difference from the scene is rain, from 0 to 255."""
-    # A glint through leaves is a speck; whatever runs on downward counts three times as much.
-    near = cv2.dilate(cv2.GaussianBlur(excess, (3, 7), 0), np.ones((3, 3), np.uint8))
-    upright = cv2.erode(cv2.dilate(excess, np.ones((3, 3), np.uint8)), np.ones((9, 1), np.uint8))
-    evidence = cv2.addWeighted(near, 0.4, cv2.dilate(upright, np.ones((9, 3), np.uint8)), 0.8, 0)
+    # A glint through leaves is a speck; whatever runs on with the rain counts three times as much.
+    square, line = np.ones((3, 3), np.uint8), np.zeros((9, 9), np.uint8)
+    line[range(9), np.rint(4 + lean * np.arange(-4, 5)).astype(int)] = 1
+    near = cv2.dilate(cv2.filter2D(excess, -1, _stroke(lean, 1.4, 0.8)), square)
+    along = cv2.morphologyEx(cv2.dilate(excess, square), cv2.MORPH_OPEN, line)
+    evidence = cv2.addWeighted(near, 0.4, cv2.dilate(along, square[:1]), 0.8, 0)
     low, high = _MISALIGNED
     trust = ((high - misfit) / (high - low)).clip(0, 1)
     needed = np.maximum(9 * misfit + 2.2 * spread - 6, 2) / (trust + np.float32(0.01))

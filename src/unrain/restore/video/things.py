@@ -5,7 +5,7 @@ import numpy as np
 
 from unrain.arrays import Bytes
 from unrain.restore.video.frame import LARGE
-from unrain.restore.video.maps import above, grown, mask_at, opened
+from unrain.restore.video.maps import above, extent, grown, mask_at, opened
 from unrain.restore.video.motion import halved
 
 _CONTRAST = 14  # levels, as are the next three
@@ -15,11 +15,12 @@ _WHITE = 215
 
 
 def real_things(
-    luma: Bytes, excess: np.ndarray, chroma: Bytes, scene_chroma: np.ndarray
+    luma: Bytes, excess: np.ndarray, lean: float, chroma: Bytes, scene_chroma: np.ndarray
 ) -> np.ndarray:
     """A mask of what is too compact, too wide or too colourful for rain.
 
-    `excess` is how much brighter each pixel is than in the frames around.
+    `excess` is how much brighter each pixel is than in the frames around, and `lean` how far
+    the rain goes across for each pixel down.
     """
     large = excess.size > LARGE
     levels = halved(excess) if large else excess
@@ -30,7 +31,7 @@ def real_things(
     things = np.zeros_like(levels)
     for mask in (thick, above(levels, OPAQUE)):
         for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-            if _is_a_thing(outline, levels, wide):
+            if _is_a_thing(outline, levels, wide) and not _falls_with(outline, levels, lean):
                 for thickness in (cv2.FILLED, 7):
                     cv2.drawContours(things, [outline], 0, 1, thickness)
     # The flow may half follow a ball, which leaves a crescent as thin as a streak.
@@ -45,11 +46,23 @@ def real_things(
     return mask_at(things, excess.shape)
 
 
+def _falls_with(outline: np.ndarray, excess: np.ndarray, lean: float) -> bool:
+    """Whether it is a near streak, or a bunch of them: see-through, and drawn out with the rain."""
+    width, length, angle = extent(outline)
+    x, y, across, down = cv2.boundingRect(outline)
+    return (
+        2 * width < length
+        and width < min(excess.shape) / 25
+        and abs(angle - np.arctan(lean)) < 0.2
+        and np.quantile(excess[y : y + down, x : x + across], 0.9) < OPAQUE
+    )
+
+
 def _is_a_thing(outline: np.ndarray, excess: np.ndarray, wide: int) -> bool:
     x, y, across, down = cv2.boundingRect(outline)
     if min(across, down) < 3 or (across < wide and down > 2 * across):
         return False
-    width, length = sorted(side + 1 for side in cv2.minAreaRect(outline)[1])
+    width, length, _ = extent(outline)
     if cv2.contourArea(outline) + width + length < 0.45 * width * length:  # streaks that cross
         return False
     if width >= wide:
