@@ -19,7 +19,7 @@ _CHORDS = 48
 _BEYOND = np.array(
     [2, 3.5, 5], np.float32
 )  # pixels of the reduced copy: where a chord's ends are read
-_ONE_END = 4  # levels: the gap that is assumed where the other end is hidden
+_ONE_END = 3  # levels: the least gap that is assumed where the other end is hidden
 _GAP = 7, 16  # levels; between these, the ends stop telling what lies between them
 _SHARP = 12  # levels of detail, which no drop lets through
 
@@ -27,7 +27,7 @@ _SHARP = 12  # levels of detail, which no drop lets through
 class Bridges:
     def __init__(self, glass: Glass) -> None:
         self._shape = glass.blocked.shape
-        self._clear = clear = 1 - glass.rimmed
+        self._clear = clear = 1 - glass.wet
         self._spans = [_Span(outline, glass.look, clear) for outline in glass.outlines]
         self._ends = np.array([span.ends for span in self._spans], np.float32)
 
@@ -132,5 +132,9 @@ def _sides(levels: Floats, clear: Floats) -> tuple[Floats, Floats]:
     sides = np.where(counts > 0, sums / np.maximum(counts, 1), both[:, None])
     gaps = (levels - both[:, None, :, None]) * clear
     spread = np.einsum("nscrk,nscrk->nc", gaps, gaps) / np.maximum(counts.sum(1)[..., 0], 1)
-    hidden = np.array([0, _ONE_END**2, 4 * _GAP[1] ** 2], np.float32)[(counts[..., 0] == 0).sum(1)]
-    return sides, 4 * spread + hidden
+    # One end alone is enough only where all the ends are much the same.
+    ends = (counts[..., 0] > 0).sum(1)
+    known = (ends > 0)[..., None] / np.maximum((ends > 0).sum(1), 1)[:, None, None]
+    variety = (known * np.square(both - (known * both).sum(1, keepdims=True))).sum((1, 2))
+    hidden = np.choose(ends, [4 * _GAP[1] ** 2, _ONE_END**2 + variety[:, None] / 2, 0])
+    return sides, 4 * spread + hidden.astype(np.float32)

@@ -32,6 +32,8 @@ from unrain.restore.video.track import Link, Sighting
 _EVIDENCE = 5  # levels, as are the next two
 _DISAGREEMENT = 5
 _EDGE = 7
+_LEAST_ODDS = -2  # for a camera that turns, whose other frames make a mistake harmless
+_VEHICLE = 80  # pixels of the reduced copy: a smaller drop hides none
 _CORNER = 25  # squared levels
 _FAR_ENOUGH = 1 / 30  # of the height: a smaller move leaves a point behind the same drop
 _WIDEST = 1 / 5  # of the height
@@ -49,9 +51,9 @@ class Glass(NamedTuple):
     veiled: Bytes
     """Drops that may hide a whole vehicle, which no frame shows. They are not among `drops`."""
     outlines: list[Floats]
-    """Of the drops whose rims show."""
-    rimmed: Bytes
-    """The inside of those."""
+    """Of the drops to bridge: their rims show, and no turn of the camera sees behind them."""
+    wet: Bytes
+    """The drops without a margin."""
     look: Floats
     """The mean over time."""
     passing: bool
@@ -76,7 +78,8 @@ def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> G
     passing, turning = _motion_of(near)
     look = mean_of([each.guess.seen.small for each in sightings])
     # Before a scene that stands still, anything round would pass for a drop.
-    outlines = rims_in(look, fine, evidence.astype(np.float32)) if passing else []
+    least = _LEAST_ODDS if turning else 0
+    outlines = rims_in(look, fine, evidence.astype(np.float32), least) if passing else []
     rimmed = np.maximum.reduce([0 * noticed, *(filled_in(each, look.shape) for each in outlines)])
 
     things = _lasting_corners(look, now.grey) * passing & (1 - grown(noticed | rimmed, 3))
@@ -96,14 +99,14 @@ def drops_on_the_glass(now: Sighting, past: list[Link], future: list[Link]) -> G
     depth = (cv2.distanceTransform(outline, cv2.DIST_L2, 3) / 4).clip(0, 1) ** 2
     certainty = (cv2.blur(signs, (5, 5)).clip(0, 1) * depth).clip(0.05, 1)
     drops = outline & (1 - carried)
-    veiled = 0 * drops if turning else _among_traffic(drops, things)
-    outlines = [each for each in outlines if not sampled(veiled, each.mean(0)[None, None])]
+    veiled, busy = (0 * drops, 1 + 0 * drops) if turning else _among_traffic(drops, things)
+    outlines = [each for each in outlines if sampled(busy, each[None]).mean() < 0.25]
     return Glass(
         certainty * (drops - veiled),
         outline | carried,
         veiled,
         outlines,
-        rimmed,
+        rimmed | noticed,
         look,
         passing,
         turning,
@@ -119,13 +122,19 @@ def _lasting_corners(look: Floats, grey: Bytes) -> Bytes:
     return mask_of(lasting > np.maximum(_CORNER, 0.36 * present))
 
 
-def _among_traffic(drops: Bytes, things: Bytes) -> Bytes:
+def _among_traffic(drops: Bytes, things: Bytes) -> tuple[Bytes, Bytes]:
+    """The drops that may hide a vehicle, and wherever such things are near."""
     if not 0 < things.mean() < 0.05:  # with more, it is the scene that hardly moves
-        return 0 * drops
+        return 0 * drops, grown(things, 3)
     clear, window = 1 - grown(drops, 2), (len(drops) // 4, len(drops) // 12)
     near, seen = (cv2.boxFilter(each, cv2.CV_32F, window) for each in (things, clear))
+    busy = mask_of(near > 0.13 * seen + 0.02)
+    zones = Patches(busy)
+    # Traffic gathers where the road ends. Small drops that the network left are all over the glass.
+    traffic = zones.where(zones.means(things) * zones.areas > 0.25 * things.sum())
     patches = Patches(drops)
-    return patches.where(patches.means(near > 0.13 * seen + 0.02) > 0.25)
+    veiled = patches.where((patches.means(traffic) > 0.4) & (patches.areas > _VEHICLE))
+    return veiled, busy | veiled
 
 
 def _motion_of(near: list[Link]) -> tuple[bool, bool]:

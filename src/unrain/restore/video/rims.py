@@ -29,10 +29,11 @@ _CIRCLE = np.array([np.cos(_angles), np.sin(_angles)], np.float32)
 _REACHES = np.linspace(0.8, 1.8, 11, dtype=np.float32)
 
 
-def rims_in(look: Floats, sharpness: Floats, evidence: Floats) -> list[Floats]:
+def rims_in(look: Floats, sharpness: Floats, evidence: Floats, least: float) -> list[Floats]:
     """Outlines of x and y, each just outside a drop. The maps are means over time.
 
     `look` is the YUV picture, `sharpness` its finest detail, and `evidence` the network's change.
+    `least` is the logit that an outline needs.
     """
     lasting = cv2.merge([*cv2.split(look), _SHARPNESS * np.log(blur(sharpness, 1) + 0.5)])
     found = sorted(_candidates(lasting), reverse=True)[:_MOST]
@@ -44,7 +45,10 @@ def rims_in(look: Floats, sharpness: Floats, evidence: Floats) -> list[Floats]:
     ovals, clarity = _outermost(ovals, slopes)
     odds = _odds(ovals, roundness, clarity, sharpness, evidence)
     drops = (
-        (roundness > _ROUND) & (clarity > _CLEAR) & (odds > 0) & ~_stands_out(ovals, look, evidence)
+        (roundness > _ROUND)
+        & (clarity > _CLEAR)
+        & (odds > least)
+        & ~_stands_out(ovals, look, evidence)
     )
     outlines, taken = [], np.zeros(look.shape[:2], np.uint8)
     for oval in ovals[drops][np.argsort(-roundness[drops])]:
