@@ -514,3 +514,13 @@ def test_a_wrong_call_is_named(cli, pairs, arguments, cause):
     result = cli("train", *arguments)
     assert result.code == 2
     assert cause in result.err
+
+
+def test_a_widened_marr_gan_gives_the_picture_of_the_narrow_one():
+    narrow = load_checkpoint("marr-gan-chip")[0].eval()
+    widths = tuple(width + 16 for width in narrow.config.widths)
+    wide = grown(narrow, replace(narrow.config, widths=widths)).eval()
+    rainy = torch.rand(1, 3, 64, 128)
+    assert wide.config.widths == widths
+    assert (narrow(rainy) - rainy).abs().max() > 0.01
+    assert torch.allclose(wide(rainy), narrow(rainy), atol=1e-5)

@@ -1,4 +1,4 @@
-"""Enlarge a trained network with its output unchanged: a small one learns the first decibels sooner.
+"""Enlarge a trained network with its output unchanged: a small one learns sooner at first.
 
 What is added starts at random, and feeds what was there through zeros.
 """
