@@ -209,3 +209,34 @@ def test_a_rim_finer_than_the_working_size_goes_with_its_drop():
     clear = Model("m", [Fake(clear_the_sky)])(photo)
     assert np.abs(clear[:, :300] - 200.0).max() < 0.1 * 160
     assert np.array_equal(clear[:, 384:], photo[:, 384:])
+
+
+def probe(glanced, looked):
+    """Gives these verdicts on drops and streaks at a glance, and at its full size."""
+
+    def run(planes):
+        verdicts = np.float32(looked if planes[0].size > 400 else glanced)
+        return [np.zeros((2, 2, 2), np.float32), verdicts, np.ones((1, 2, 2), np.float32)]
+
+    network = Fake(run, kinds=("drops", "streaks"))
+    limits = {"drops": 0, "streaks": 0, "clear patch": 0, "wet patch": 1}
+    limits |= {f"doubt {kind} {end}": 0 for kind in network.info.kinds for end in ("from", "to")}
+    network.info = replace(network.info, config={"patches": 576}, thresholds=limits)
+    return network
+
+
+@pytest.mark.parametrize(
+    ("logit", "glanced", "looks", "found"),
+    [
+        (5, (9, -9), [16], ("drops",)),
+        (5, (1, -9), [16, 24], ()),
+        (5, (-9, -9), [16, 24], ()),
+        (5, (9, 0), [16, 24], ()),
+        (1, (9, -9), [24], ()),
+    ],
+)
+def test_a_glance_of_the_probe_settles_only_plain_rain(logit, glanced, looks, found):
+    asked = probe(glanced, looked=(-9, -9))
+    model = Model("auto", [darker()], detector=detector(logit, 0), probe=asked, fast=False)
+    assert model.restore(noise(64, 64, 3)).found == found
+    assert [rows for rows, _ in asked.shapes] == looks

@@ -16,6 +16,12 @@ from unrain.restore.network import Network, to_planes
 
 _DOUBT = 2  # how far below even odds, in logits, drops get a second look
 _PATCH_WEIGHT, _DETECTOR_WEIGHT = 0.6, 0.4  # beside the probe's verdict on the whole picture
+_GLANCE = 256  # patches: under half the probe's time, and as sure of plain rain
+_WORTH_A_GLANCE = 2  # the detector's logit
+_GLANCED_WET, _GLANCED_DRY = 5, -1.5  # logits between these get the full look
+
+Look = tuple[dict[str, float], Floats]
+"""For each kind, all the evidence as one score, and the probe's map of drops."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ def detect(detector: Network, probe: Network | None, rgb: np.ndarray, *, fast: b
     """With `fast`, the probe is asked only where the detector is unsure."""
     logits, near_drops = detector_logits(detector, rgb), None
     if probe and not (fast and _is_plain(logits, detector.info.thresholds)):
-        scores, places = probe_scores(probe, rgb, logits)
+        scores, places = _glance(probe, rgb, logits) or probe_scores(probe, rgb, logits)
         limits = probe.info.thresholds
         logits = {kind: score - limits[kind] for kind, score in scores.items()}
         around = cv2.dilate(places, np.ones((3, 3), np.uint8))
@@ -43,6 +49,16 @@ def _is_plain(logits: Mapping[str, float], limits: Mapping[str, float]) -> bool:
     sure = [kind for kind, logit in logits.items() if logit > limits[f"surely {kind}"]]
     others = [logit for kind, logit in logits.items() if kind not in sure]
     return all(logit < (0 if sure else limits["surely dry"]) for logit in others)
+
+
+def _glance(probe: Network, rgb: np.ndarray, logits: Mapping[str, float]) -> Look | None:
+    """A coarse look, if it agrees that the picture is wet and leaves no kind in doubt."""
+    if max(logits.values()) < _WORTH_A_GLANCE:
+        return None
+    scores, places = _look(probe, rgb, logits, _GLANCE)
+    margins = [score - probe.info.thresholds[kind] for kind, score in scores.items()]
+    doubt = any(_GLANCED_DRY < margin < _GLANCED_WET for margin in margins)
+    return None if doubt or max(margins) < 0 else (scores, places)
 
 
 def detector_logits(detector: Network, rgb: np.ndarray) -> dict[str, float]:
@@ -71,22 +87,9 @@ def _logits(detector: Network, rgb: np.ndarray) -> dict[str, float]:
     }
 
 
-def probe_scores(
-    probe: Network, rgb: np.ndarray, logits: Mapping[str, float]
-) -> tuple[dict[str, float], Floats]:
-    """For each kind, all the evidence as one score, and the probe's map of drops."""
-
-    def look(picture: np.ndarray) -> tuple[dict[str, float], Floats]:
-        view = in_patches(picture, probe.info.config["patches"], probe.info.multiple)
-        evidence, verdicts, places = probe(to_planes(view))
-        return {
-            kind: float(verdict.item())
-            + _PATCH_WEIGHT * patch_wetness(kind, patches)
-            + _DETECTOR_WEIGHT * logits[kind]
-            for kind, verdict, patches in zip(probe.info.kinds, verdicts, evidence, strict=True)
-        }, places[0]
-
-    scores, places = look(rgb)
+def probe_scores(probe: Network, rgb: np.ndarray, logits: Mapping[str, float]) -> Look:
+    patches = probe.info.config["patches"]
+    scores, places = _look(probe, rgb, logits, patches)
     limits = probe.info.thresholds
     doubtful = [
         kind
@@ -94,9 +97,20 @@ def probe_scores(
         if limits[f"doubt {kind} from"] < score < limits[f"doubt {kind} to"]
     ]
     if doubtful:  # light rain and tiny drops show better at twice the size
-        closer, _ = look(centre_crop(rgb, *((side + 1) // 2 for side in rgb.shape[:2])))
+        middle = centre_crop(rgb, *((side + 1) // 2 for side in rgb.shape[:2]))
+        closer, _ = _look(probe, middle, logits, patches)
         scores |= {kind: (scores[kind] + closer[kind]) / 2 for kind in doubtful}
     return scores, places
+
+
+def _look(probe: Network, rgb: np.ndarray, logits: Mapping[str, float], patches: int) -> Look:
+    evidence, verdicts, places = probe(to_planes(in_patches(rgb, patches, probe.info.multiple)))
+    return {
+        kind: float(verdict.item())
+        + _PATCH_WEIGHT * patch_wetness(kind, of_kind)
+        + _DETECTOR_WEIGHT * logits[kind]
+        for kind, verdict, of_kind in zip(probe.info.kinds, verdicts, evidence, strict=True)
+    }, places[0]
 
 
 def in_patches(rgb: np.ndarray, count: int, side: int) -> np.ndarray:

@@ -110,7 +110,7 @@ class Model:
         """Restore H×W×3 uint8, uint16 or floats in [0, 1], and say what was found."""
         check_share("strength", strength)
         given, rgb, regions = rgb, checked_rgb(rgb), Regions.of(keep, only)
-        weight = regions.weight(*rgb.shape[:2])
+        regions.check(*rgb.shape[:2])
         findings = self._findings(rgb)
         found = self.kinds if regions.only else self.decide(findings.chances)
         chances = findings.chances if self.detects else {}
@@ -118,7 +118,7 @@ class Model:
             blank = np.zeros(rgb.shape[:2], np.uint8) if mask else None
             return Restored(given.copy(), found, blank, chances)
         correction = self._correct(rgb, found, None if regions.only else findings.near_drops)
-        if weight is not None:
+        if (weight := regions.weight(*rgb.shape[:2])) is not None:
             np.multiply(correction.change, weight[..., None], out=correction.change)
         pixels = _apply(rgb, correction.change, strength)
         if pixels.dtype != given.dtype:  # untouched floats keep all their digits
