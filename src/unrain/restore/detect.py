@@ -19,6 +19,7 @@ _PATCH_WEIGHT, _DETECTOR_WEIGHT = 0.6, 0.4  # beside the probe's verdict on the 
 _GLANCE = 256  # patches: under half the probe's time, and as sure of plain rain
 _WORTH_A_GLANCE = 2  # the detector's logit
 _GLANCED_WET, _GLANCED_DRY = 5, -1.5  # logits between these get the full look
+_SURE_PATCH = 4.5  # glints, balls and a teddy's paws reached 3.5, and drops were from 6 up
 
 Look = tuple[dict[str, float], Floats]
 """For each kind, all the evidence as one score, and the probe's map of drops."""
@@ -111,6 +112,11 @@ def _look(probe: Network, rgb: np.ndarray, logits: Mapping[str, float], patches:
         + _DETECTOR_WEIGHT * logits[kind]
         for kind, verdict, of_kind in zip(probe.info.kinds, verdicts, evidence, strict=True)
     }, places[0]
+
+
+def places_of_drops(probe: Network, rgb: np.ndarray) -> np.ndarray:
+    view = in_patches(rgb, probe.info.config["patches"], probe.info.multiple)
+    return probe(to_planes(view))[2][0] > _SURE_PATCH
 
 
 def in_patches(rgb: np.ndarray, count: int, side: int) -> np.ndarray:

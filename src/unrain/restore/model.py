@@ -14,7 +14,7 @@ from PIL import Image
 
 from unrain.arrays import Bytes, Floats, resize
 from unrain.restore.arguments import check_frames, check_share, checked_kinds, checked_rgb
-from unrain.restore.detect import Findings, detect
+from unrain.restore.detect import Findings, detect, places_of_drops
 from unrain.restore.forms import through
 from unrain.restore.lettering import clear_of_lettering
 from unrain.restore.mirrored import Mirrored
@@ -169,6 +169,10 @@ class Model:
         if self._detector:
             return detect(self._detector, self._probe, rgb, fast=self._fast)
         return Findings(dict.fromkeys(self.kinds, 1.0))
+
+    def sees_drops(self, frame: np.ndarray) -> np.ndarray:
+        """A coarse map: True where the probe is sure of a drop, and everywhere without a probe."""
+        return places_of_drops(self._probe, frame) if self._probe else np.ones((1, 1), bool)
 
     def fitted_to(self, frame: np.ndarray) -> "Model":
         """This model with its working scales chosen once, on one frame, for a whole clip."""

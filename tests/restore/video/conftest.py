@@ -31,6 +31,9 @@ class StandIn:
     def detect(self, rgb):
         return {self.kinds[0]: self._chance(rgb)}
 
+    def sees_drops(self, frame):
+        return np.ones((1, 1), bool)
+
     def correction(self, rgb, kinds):
         self.seen.append(rgb)
         return np.float32(self._network(rgb))

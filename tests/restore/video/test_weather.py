@@ -15,6 +15,10 @@ def dim(rgb):
     return np.full(rgb.shape, -0.1)
 
 
+def spot(rgb):
+    return cv2.circle(np.zeros(rgb.shape, np.float32), (120, 90), 9, (-0.1,) * 3, -1)
+
+
 def changed(stand_in, looks):
     """Which frames change, when the detector says this of each ten in turn."""
     frames = [
@@ -41,12 +45,22 @@ def test_a_shower_is_removed_from_its_first_frame_and_ends(stand_in):
 
 @pytest.mark.parametrize(("step", "wet"), [(2, True), (0, False)])
 def test_a_spot_that_stays_while_the_scene_moves_is_a_drop(pan, stand_in, step, wet):
-    def spot(rgb):
-        return cv2.circle(np.zeros(rgb.shape, np.float32), (120, 90), 9, (-0.1,) * 3, -1)
-
     frames = [frame // 2 + 40 for frame in pan(21, step)]
     first = next(stand_in("drops", 0.1, spot).stream(frames))
     assert (first != frames[0]).any() == wet
+
+
+@pytest.mark.parametrize("wet", [True, False])
+def test_the_probe_tells_a_drop_from_a_ball_that_the_camera_follows(pan, stand_in, wet):
+    frames = pan(21, 2)
+    share = cv2.GaussianBlur(cv2.circle(np.zeros((192, 256), "f"), (120, 90), 14, 1, -1), (0, 0), 1)
+    for frame in frames:
+        upturned = cv2.warpAffine(frame, np.float32([[-0.3, 0, 156], [0, -0.3, 117]]), (256, 192))
+        inside = cv2.GaussianBlur(upturned, (0, 0), 2) if wet else np.full_like(frame, (0, 60, 220))
+        frame[:] = cv2.blendLinear(inside, frame, share, 1 - share)
+    model = stand_in("drops", 0.1, spot)
+    model.sees_drops = unrain.load(threads=1, fast=True).sees_drops
+    assert (next(model.stream(frames)) != frames[0]).any() == wet
 
 
 def test_auto_leaves_a_dry_pan_alone(pan):

@@ -16,9 +16,7 @@ from unrain.restore.video.glass import Glass
 from unrain.restore.video.maps import Box, as_bytes, detail, filled_in, grown, mask_of, ramp
 
 _CHORDS = 48
-_BEYOND = np.array(
-    [2, 3.5, 5], np.float32
-)  # pixels of the reduced copy: where a chord's ends are read
+_BEYOND = np.array([2, 3.5, 5], np.float32)  # reduced pixels: where a chord's ends are read
 _ONE_END = 3  # levels: the least gap that is assumed where the other end is hidden
 _GAP = 7, 16  # levels; between these, the ends stop telling what lies between them
 _SHARP = 12  # levels of detail, which no drop lets through

@@ -9,16 +9,17 @@ from unrain.arrays import reduced
 from unrain.restore.model import Model
 from unrain.restore.video.frame import Frame
 from unrain.restore.video.lettering import strokes
-from unrain.restore.video.maps import Patches, difference, grown, mask_of, opened, shrunk
+from unrain.restore.video.maps import Patches, difference, grown, mask_at, mask_of, opened, shrunk
 
 _MOVED = 8  # levels, as is the next
 _REMOVED = 5
 _SIDE = 480  # pixels; the network sees no more
-_AREA = 0.0007  # of the picture; false alarms on dry roads were less than half as large
+_AREA = 0.0003  # of the picture
+_WIDEST = 1 / 12  # area, in squares of the height: a larger patch is haze or smoke
 
 
 def has_lasting_drops(frames: Sequence[Frame], model: Model) -> bool:
-    """Whether the network removes the same thing from each frame, though all around it changes."""
+    """Whether both network and probe see a drop in one place, though all around it changes."""
     first, *others = frames
     moved = np.maximum.reduce([difference(first.small, other.small, 5) for other in others])
     if np.mean(moved > _MOVED) < 0.03 or not model.sensitivity:
@@ -38,7 +39,11 @@ def has_lasting_drops(frames: Sequence[Frame], model: Model) -> bool:
     patches = Patches(grown(spots, 6))
     areas = patches.areas * patches.means(spots)
     least = _AREA * spots.size * 2 * (1 - model.sensitivity)
-    plain = patches.areas * patches.means(spots * agreed) > 2 * _REMOVED * areas
-    return bool(
-        (plain & (least < areas) & (areas < spots.size / 8) & (patches.means(moved) > _MOVED)).any()
-    )
+    lasting = (least < areas) & (areas < _WIDEST * len(spots) ** 2)
+    lasting &= patches.means(moved) > _MOVED / 2
+    # The network also removes a ball or a glint that a hand-held camera keeps in view.
+    for frame in frames:
+        if lasting.any():
+            sure = mask_at(mask_of(model.sees_drops(frame.rgb())), shape)
+            lasting &= patches.means(sure & grown(spots, 2)) > 0
+    return bool(lasting.any())
