@@ -211,6 +211,15 @@ def test_a_rim_finer_than_the_working_size_goes_with_its_drop():
     assert np.array_equal(clear[:, 384:], photo[:, 384:])
 
 
+def test_a_photo_gets_the_mean_of_both_networks_and_video_the_small_one():
+    slight = Fake(lambda planes: planes - np.float32(17 / 255))
+    slight.fingerprint, rgb = "slight", noise(16, 8, 3)
+    model = Model("m", [slight], larger=[darker()], fast=False)
+    assert np.array_equal(model(rgb), rgb - (17 + 51) // 2)
+    assert np.array_equal(model.for_video()(rgb), rgb - 17)
+    assert model.fingerprint != Model("m", [slight], fast=False).fingerprint
+
+
 def probe(glanced, looked):
     """Gives these verdicts on drops and streaks at a glance, and at its full size."""
 
@@ -240,3 +249,9 @@ def test_a_glance_of_the_probe_settles_only_plain_rain(logit, glanced, looks, fo
     model = Model("auto", [darker()], detector=detector(logit, 0), probe=asked, fast=False)
     assert model.restore(noise(64, 64, 3)).found == found
     assert [rows for rows, _ in asked.shapes] == looks
+
+
+def test_the_mirrored_view_is_turned_back():
+    rgb = noise(20, 9, 3)
+    halver = Fake(lambda planes: planes / 2)
+    assert np.abs(Model("m", [halver], fast=False)(rgb) - rgb / 2).max() <= 0.5

@@ -28,6 +28,7 @@ from unrain.train.batches import Batch, Batches
 from unrain.train.budget import Budget, rate_factor
 from unrain.train.crops import Cutter
 from unrain.train.data import TrainingData
+from unrain.train.everything import JOBS
 from unrain.train.folder import stored_settings
 from unrain.train.loop import Run
 from unrain.train.machine import Machine, open_machine
@@ -230,8 +231,8 @@ def test_training_further_runs_only_the_last_stage(cli, data, pairs, tmp_path, s
 
 
 @pytest.mark.parametrize("name", shipped_names())
-def test_a_recipe_of_its_name_makes_each_shipped_network(name):
-    recipe = RECIPES[name]
+def test_a_recipe_makes_each_shipped_network(name):
+    (recipe,) = (RECIPES[job.recipe] for job in JOBS if job.ships_as == name)
     assert recipe.network == load_checkpoint(name)[0].config
     assert recipe.stages()[0].start is None or name == "marr-gan-chip"
 

@@ -35,7 +35,7 @@ def models(json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = F
         "GMAC",
         "PSNR (dB)",
         caption="GMAC at 720×480; PSNR in studio-range luma. auto asks its detector "
-        "and probe, then runs drops, streaks, both or neither.",
+        "and probe, then runs the two networks for each kind of rain that they find.",
     )
     rows = {"auto (default)": [infos.pop(name) for name in SENSORS]}
     for name, parts in (rows | {name: [info] for name, info in infos.items()}).items():

@@ -25,8 +25,8 @@ def load(
     """Load `auto`, a shipped network by name, or a file that `unrain export` wrote.
 
     `device` is "cpu", "auto" or a GPU that ONNX Runtime has, such as "cuda". `scale` overrides the
-    working size, as a share of the photo's. `fast` gives photos the quick treatment of video
-    frames. With `detect`, a named model runs only where `auto` finds its kind of rain.
+    working size, as a share of the photo's. `fast` gives photos only the small networks of
+    video. With `detect`, a named model runs only where `auto` finds its kind of rain.
     A `sensitivity` above 0.5 finds fainter rain, and takes more dry photos for wet.
     """
     check_threads(threads)
@@ -59,6 +59,7 @@ def assemble(
     if sensitivity != 0.5 and not detects:
         raise UsageError("sensitivity has no effect on a named model, which always runs")
     networks = [open_restorer(name) for name in (AUTO_ORDER if model == "auto" else [model])]
+    larger = [open_restorer(f"{name}-large") for name in AUTO_ORDER if model == "auto" and not fast]
     if networks[0].info.architecture in SENSORS:
         raise UnrainError(f"{model}: a detector finds rain but cannot remove it")
 
@@ -68,6 +69,7 @@ def assemble(
     return Model(
         Path(model).name,
         networks,
+        larger=larger,
         detector=sensor(DETECTOR) if detects else None,
         probe=sensor(PROBE) if detects else None,
         lettering=sensor(LETTERING),

@@ -17,10 +17,10 @@ from unrain.restore.arguments import check_frames, check_share, checked_kinds, c
 from unrain.restore.detect import Findings, detect, places_of_drops
 from unrain.restore.forms import through
 from unrain.restore.lettering import clear_of_lettering
-from unrain.restore.mirrored import Mirrored
 from unrain.restore.network import Network, white_of
 from unrain.restore.regions import Region, Regions
 from unrain.restore.scale import Correction, choose_scale, correct
+from unrain.restore.two_views import TwoViews
 
 Given = Image.Image | np.ndarray | str | Path | bytes | Sequence[Any]
 
@@ -45,6 +45,7 @@ class Model:
         name: str,
         networks: Sequence[Network],
         *,
+        larger: Sequence[Network] = (),
         detector: Network | None = None,
         probe: Network | None = None,
         lettering: Network | None = None,
@@ -55,16 +56,17 @@ class Model:
         """The `networks` run in order: all of them, or those whose rain the `detector` finds.
 
         The `probe` checks the detector, and says where drops are. What `lettering` marks is spared.
-        Unless it is `fast`, the probe sees every picture, and each network a mirror image too.
+        Unless it is `fast`, the probe sees every picture, and each network is averaged with its
+        counterpart among the `larger`, or else with itself, on a mirror image.
         """
         self.name = name
         self.detects = detector is not None
         self._networks, self._detector = networks, detector
+        self._larger = larger or networks
         self._probe, self._lettering = probe, lettering
         self._scales = [scale] * len(networks)
-        parts = [
-            network.fingerprint for network in (*networks, detector, probe, lettering) if network
-        ]
+        used = (*networks, *larger, detector, probe, lettering)
+        parts = [network.fingerprint for network in used if network]
         made_of = repr((parts, scale, fast, sensitivity))
         self.fingerprint = hashlib.sha256(made_of.encode()).hexdigest()
         self._fast, self.sensitivity = fast, sensitivity
@@ -192,12 +194,13 @@ class Model:
     ) -> Correction:
         total: Correction | None = None
         unlettered = clear_of_lettering(self._lettering, rgb) if self._lettering else None
-        for network, scale in zip(self._networks, self._scales, strict=True):
+        for network, larger, scale in zip(self._networks, self._larger, self._scales, strict=True):
             if set(network.info.kinds) & set(kinds):
                 so_far = _apply(rgb, total.change, 1) if total else rgb
                 scale = scale or choose_scale(network, so_far)
                 allowed = [unlettered, near_drops if network.info.kinds == ("drops",) else None]
-                step = correct(network if self._fast else Mirrored(network), so_far, scale, allowed)
+                both = network if self._fast else TwoViews(larger, network)
+                step = correct(both, so_far, scale, allowed)
                 if total:
                     np.add(total.change, step.change, out=total.change)
                 total = total or step

@@ -8,9 +8,10 @@ from unrain.train.optimisers import OptimiserConfig
 from unrain.train.recipes.papers import PAPER_RECIPES
 
 MARR_GAN_CHIP = replace(
-    PAPER_RECIPES["marr-gan"],
+    PAPER_RECIPES["marr-gan-wide"],
     summary="marr-gan, fine-tuned for the errors of the neurram chip",
     start="marr-gan",
+    grow=False,
     objective=ChipObjectiveConfig(),
     optimiser=OptimiserConfig(rate=2e-4, muon_rate=1e-3),
     critic_optimiser=None,

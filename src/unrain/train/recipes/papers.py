@@ -1,4 +1,4 @@
-"""Three recipes for each paper: as published, narrow enough to train on a CPU, and in between."""
+"""Three recipes for each paper: as published, narrow for quick experiments, and as shipped."""
 
 from dataclasses import replace
 
@@ -84,8 +84,6 @@ _IDN_CGAN = Recipe(
     crop=96,
 )
 
-_WIDE_OPTIMISER = OptimiserConfig(rate=1e-3, muon_rate=5e-3, weight_decay=0.03)
-
 _MARR_GAN_WIDE = replace(
     _MARR_GAN,
     summary="MARR-GAN as shipped, for drops on glass",
@@ -101,14 +99,13 @@ _MARR_GAN_WIDE = replace(
 )
 _IDN_CGAN_WIDE = replace(
     _IDN_CGAN,
-    summary="IDN-CGAN, wider and deeper; for a GPU",
+    summary="IDN-CGAN as shipped, for falling rain",
     network=replace(_IDN_CGAN.network, widths=(32, 64, 96, 96), layers=(2, 3, 3, 3), growth=32),
     objective=IdnObjectiveConfig(pixels_first=0.85),
-    optimiser=_WIDE_OPTIMISER,
+    optimiser=OptimiserConfig(rate=1e-3, muon_rate=5e-3, weight_decay=0.03),
     mix=replace(_IDN_CGAN.mix, real=0.55, rendered=0.39, rescaled=0.3, varied=0.2),
-    budget=Budget(1.5, "minutes"),
-    batch=24,
-    crop=224,
+    budget=Budget(14, "core-minutes"),
+    batch=8,
 )
 
 PAPER_RECIPES: dict[str, Recipe] = {
