@@ -101,11 +101,12 @@ _IDN_CGAN_WIDE = replace(
     _IDN_CGAN,
     summary="IDN-CGAN as shipped, for falling rain",
     network=replace(_IDN_CGAN.network, widths=(32, 64, 96, 96), layers=(2, 3, 3, 3), growth=32),
-    objective=IdnObjectiveConfig(pixels_first=0.85),
+    objective=IdnObjectiveConfig(pixels_first=0.93),
     optimiser=OptimiserConfig(rate=1e-3, muon_rate=5e-3, weight_decay=0.03),
-    mix=replace(_IDN_CGAN.mix, real=0.55, rendered=0.39, rescaled=0.3, varied=0.2),
-    budget=Budget(14, "core-minutes"),
-    batch=8,
+    mix=replace(_IDN_CGAN.mix, real=0.76, rendered=0.18, rescaled=0.1),
+    budget=Budget(25, "core-minutes"),
+    batch=6,
+    crop=160,
 )
 
 PAPER_RECIPES: dict[str, Recipe] = {
