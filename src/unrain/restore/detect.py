@@ -19,7 +19,7 @@ _PATCH_WEIGHT, _DETECTOR_WEIGHT = 0.6, 0.4  # beside the probe's verdict on the 
 _GLANCE = 256  # patches: under half the probe's time, and as sure of plain rain
 _WORTH_A_GLANCE = 2  # the detector's logit
 _GLANCED_WET, _GLANCED_DRY = 5, -1.5  # logits between these get the full look
-_SURE_PATCH = 4.5  # glints, balls and a teddy's paws reached 3.5, and drops were from 6 up
+_SURE_PATCH = 4.5  # glints, balls and a teddy's paws reached 3.5, and most drops passed 6
 
 Look = tuple[dict[str, float], Floats]
 """For each kind, all the evidence as one score, and the probe's map of drops."""

@@ -42,8 +42,10 @@ def has_lasting_drops(frames: Sequence[Frame], model: Model) -> bool:
     lasting = (least < areas) & (areas < _WIDEST * len(spots) ** 2)
     lasting &= patches.means(moved) > _MOVED / 2
     # The network also removes a ball or a glint that a hand-held camera keeps in view.
+    near = grown(spots, 2)
     for frame in frames:
-        if lasting.any():
-            sure = mask_at(mask_of(model.sees_drops(frame.rgb())), shape)
-            lasting &= patches.means(sure & grown(spots, 2)) > 0
+        if not lasting.any():
+            break
+        sure = mask_at(mask_of(model.sees_drops(frame.rgb())), shape)
+        lasting &= patches.means(sure & near) > 0
     return bool(lasting.any())
