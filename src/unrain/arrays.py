@@ -38,6 +38,11 @@ def blur(picture: NDArray, sigma: float) -> NDArray:
     return cv2.GaussianBlur(picture, (0, 0), sigma)
 
 
+def ramp(values: NDArray, low: float, high: float) -> Floats:
+    """0 at `low` and 1 at `high`, and level beyond both."""
+    return np.asarray((values - np.float32(low)) / (high - low), np.float32).clip(0, 1)
+
+
 def centre_crop(picture: NDArray, height: int, width: int) -> NDArray:
     """The middle of `picture`, or all of a side that is too short."""
     top, left = max(picture.shape[0] - height, 0) // 2, max(picture.shape[1] - width, 0) // 2

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from unrain.arrays import Floats
+from unrain.arrays import Floats, ramp
 
 _SURROUNDINGS = np.ones((21, 21), np.uint8)
 
@@ -18,9 +18,3 @@ def prominence(rgb: np.ndarray) -> tuple[Floats, Floats]:
         for plane in (brightness, colourfulness)
     )
     return np.minimum(ramp(brighter, 35, 70), ramp(brightness, 130, 175)), ramp(more_vivid, 45, 85)
-
-
-def ramp(levels: np.ndarray, start: int, end: int) -> Floats:
-    """Of 8-bit `levels`: 0 up to `start`, and 1 from `end`."""
-    table = np.interp(np.arange(256), (start, end), (0, 1)).astype(np.float32)
-    return np.asarray(cv2.LUT(levels, table), np.float32)

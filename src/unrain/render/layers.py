@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unrain.arrays import Bytes, Floats, blur, three_channels
+from unrain.arrays import Bytes, Floats, blur, ramp, three_channels
 from unrain.render.light import log_uniform, smooth_noise, tint
 
 _FLARE = 12  # levels added before a ratio is taken, so that noise in the black does not count
@@ -65,8 +65,8 @@ def behind_water(
     gain = np.log(wet / behind)
     gain = colour * gain + (1 - colour) * three_channels(_mean_colour(gain))
     amount = blur(_mean_colour(np.abs(gain)), 0.7)
-    gain *= three_channels(_ramp(amount, _GRAIN, _WATER) * strength)
-    hidden = cv2.morphologyEx(_ramp(amount, _WATER, _OPAQUE), cv2.MORPH_CLOSE, np.ones((5, 5)))
+    gain *= three_channels(ramp(amount, _GRAIN, _WATER) * strength)
+    hidden = cv2.morphologyEx(ramp(amount, _WATER, _OPAQUE), cv2.MORPH_CLOSE, np.ones((5, 5)))
     light += three_channels(hidden) * (blur(light, hiding) - light)
     return _to_levels(light * np.exp(gain) - _FLARE)
 
@@ -128,10 +128,6 @@ def _placed(
 
 def _mean_colour(picture: Floats) -> Floats:
     return np.asarray(cv2.transform(picture, np.full((1, 3), 1 / 3, np.float32)), np.float32)
-
-
-def _ramp(values: Floats, start: float, end: float) -> Floats:
-    return np.clip((values - start) / (end - start), 0, 1)
 
 
 def _to_levels(picture: np.ndarray) -> Bytes:

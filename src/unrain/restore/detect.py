@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from unrain.arrays import Floats, centre_crop, halved_towards, rescaled, resize
+from unrain.arrays import Floats, centre_crop, halved_towards, ramp, rescaled, resize
 from unrain.restore.evidence import patch_wetness, wetness
 from unrain.restore.network import Network, to_planes
 
@@ -75,10 +75,10 @@ def _probed(probe: Network, rgb: np.ndarray, logits: Mapping[str, float], spare:
         seen = full_look(probe, rgb, logits)
     blurred = None
     if seen.blurred_scene > limits["blurred scene"]:
-        blurred = 1 - _ramp(seen.detail, limits["plain patch"], limits["detailed patch"])
+        blurred = 1 - _nearby(seen.detail, limits["plain patch"], limits["detailed patch"])
     return Findings(
         _chances(_margins(seen, logits, limits)),
-        near_drops=_ramp(seen.drops, limits["clear patch"], limits["wet patch"]),
+        near_drops=_nearby(seen.drops, limits["clear patch"], limits["wet patch"]),
         sharp_water=seen.sharp_water > limits["sharp water"],
         blurred_scene=blurred,
     )
@@ -100,9 +100,9 @@ def _margins(
     return margins
 
 
-def _ramp(logits: Floats, start: float, end: float) -> Floats:
+def _nearby(logits: Floats, start: float, end: float) -> Floats:
     """From 0 to 1, by the highest logit among each patch and its neighbours."""
-    return np.interp(cv2.dilate(logits, _NEIGHBOURS), (start, end), (0, 1)).astype(np.float32)
+    return ramp(cv2.dilate(logits, _NEIGHBOURS), start, end)
 
 
 def _is_plain(logits: Mapping[str, float], limits: Mapping[str, float]) -> bool:

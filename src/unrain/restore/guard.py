@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unrain.arrays import Floats, halved_towards, reduced, resize
-from unrain.data.spots import prominence, ramp
+from unrain.arrays import Floats, halved_towards, ramp, reduced, resize
+from unrain.data.spots import prominence
 from unrain.restore.network import Network, to_planes, white_of
 
 _RUN = np.ones((1, 3), np.uint8)  # cells side by side: one sharp drop can look like a letter
@@ -24,7 +24,9 @@ class Unguarded:
     """And vivid signs. Only a correction for drops could take them for rain."""
 
 
-def unguarded(guard: Network, rgb: np.ndarray, *, white_lamps: bool = False) -> Unguarded:
+def unguarded(
+    guard: Network, rgb: np.ndarray, *, with_lamps: bool, white_lamps: bool = False
+) -> Unguarded:
     """Ask for `white_lamps` only if the water is sharp: a blurred drop at night looks the same."""
     side, limits = guard.info.working_side, guard.info.thresholds
     small = reduced(halved_towards(rgb, side), side)
@@ -39,9 +41,8 @@ def unguarded(guard: Network, rgb: np.ndarray, *, white_lamps: bool = False) -> 
         ink = (in_pixels(lettered) > limits["likely"]).astype(np.uint8)
         margin = cv2.dilate(ink, np.ones((3, 9), np.uint8))
         clear_of_letters = np.asarray(cv2.blur(1 - margin.astype(np.float32), (3, 3)), np.float32)
-    if lamps.max() > limits["maybe a lamp"]:
-        span = limits["a lamp"] - limits["maybe a lamp"]
-        real = np.clip((in_pixels(lamps) - limits["maybe a lamp"]) / span, 0, 1)
+    if with_lamps and lamps.max() > limits["maybe a lamp"]:
+        real = ramp(in_pixels(lamps), limits["maybe a lamp"], limits["a lamp"])
         levels = cv2.convertScaleAbs(small, alpha=255 / white_of(small))
         bright, spots = prominence(levels)
         if white_lamps:  # in bright surroundings such a spot is mostly a glint

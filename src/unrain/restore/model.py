@@ -166,7 +166,7 @@ class Restorer:
 
     def unguarded(self, rgb: np.ndarray) -> Floats | None:
         """A map of any size: 0 on letters, and 1 away from them; None if there are none."""
-        return unguarded(self._guard, rgb).letters if self._guard else None
+        return unguarded(self._guard, rgb, with_lamps=False).letters if self._guard else None
 
     def correction(self, rgb: np.ndarray, kinds: Sequence[str]) -> Floats:
         """H×W×3 to add to `rgb`, where 1 is white, to remove these kinds of rain."""
@@ -176,7 +176,11 @@ class Restorer:
         total: Correction | None = None
         free = Unguarded()
         if self._guard:
-            free = unguarded(self._guard, rgb, white_lamps=findings.sharp_water)
+            running = (set(each.info.kinds) for each in self._networks)
+            with_lamps = any("drops" in removes and removes & set(kinds) for removes in running)
+            free = unguarded(
+                self._guard, rgb, with_lamps=with_lamps, white_lamps=findings.sharp_water
+            )
         for network, larger, scale in zip(self._networks, self._larger, self._scales, strict=True):
             if set(network.info.kinds) & set(kinds):
                 so_far = _apply(rgb, total.change, 1) if total else rgb

@@ -27,11 +27,6 @@ def halved(picture: np.ndarray) -> np.ndarray:
     return sized(picture, [(side + 1) // 2 for side in picture.shape[:2]])
 
 
-def ramp(values: np.ndarray, low: float, high: float) -> Floats:
-    """0 at `low` and 1 at `high`, and level beyond both."""
-    return np.asarray((values - np.float32(low)) / (high - low), np.float32).clip(0, 1)
-
-
 def grown(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.dilate(mask, _disc(radius))
 

@@ -11,8 +11,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from unrain.arrays import Bytes, Floats
-from unrain.video.maps import blended, local_mean, ramp, sized
+from unrain.arrays import Bytes, Floats, ramp
+from unrain.video.maps import blended, local_mean, sized
 
 _THUMBNAIL_PIXELS = 320 * 180
 _LEAST_SIDE = 32  # what optical flow needs

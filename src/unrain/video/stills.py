@@ -10,10 +10,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from unrain.arrays import Bytes, Floats
+from unrain.arrays import Bytes, Floats, ramp
 from unrain.restore.model import Restorer
 from unrain.video.frame import Frame
-from unrain.video.maps import blended, detail, difference, grown, local_mean, mask_of, ramp, sized
+from unrain.video.maps import blended, detail, difference, grown, local_mean, mask_of, sized
 from unrain.video.motion import thumbnail_shape
 
 _PIXELS_A_FRAME = 350_000  # the network's allowance: every frame at 480p, one in six at 1080p

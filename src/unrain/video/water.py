@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unrain.arrays import Bytes, Floats, blur
+from unrain.arrays import Bytes, Floats, blur, ramp
 from unrain.video.donors import Donor, Glass
 from unrain.video.maps import (
     Components,
@@ -14,7 +14,6 @@ from unrain.video.maps import (
     local_mean,
     mask_of,
     opened,
-    ramp,
 )
 from unrain.video.motion import brought_back
 from unrain.video.stills import PLAIN_WATER, Still
