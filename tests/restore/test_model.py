@@ -264,6 +264,13 @@ def test_a_fill_has_the_photos_grain_and_no_grid():
     assert fill.mean(axis=(0, 2)).std() < 0.6
 
 
+def test_grain_holds_no_water_when_the_whole_photo_is_wet():
+    photo = (150 + np.random.default_rng(0).normal(0, 1.5, (512, 512, 3))).round().astype(np.uint8)
+    photo[:, ::24] = 60
+    clear = Model("m", [Fake(lambda planes: np.full_like(planes, 150 / 255))])(photo)
+    assert np.abs(clear - 150.0).max() < 0.25 * 90
+
+
 def probe(glanced, looked=(-9, -9), *, subject=-9, sharp=-9, blurred=-9, detail=(-9,) * 8):
     """Gives these verdicts on drops and streaks at a glance, and at its full size."""
 

@@ -8,6 +8,7 @@ from unrain.restore.network import white_of
 _BLOCK = 32
 _SAMPLED = 24  # blocks along each side of the photo
 _ACROSS = 8  # blocks along each side of the result
+_OUTLIER = 3  # median deviations, which is about two standard ones
 _UNCLIPPED = 0.04, 0.96
 
 
@@ -27,6 +28,9 @@ def grain_of(photo: np.ndarray, size: float) -> Floats:
     # The very plainest have been smoothed by the camera; the busier half holds edges.
     ranked = np.argsort(np.square(fine).mean(axis=(1, 2, 3)))
     plain = fine[ranked[len(ranked) // 16 : len(ranked) // 4]]
+    # Where the whole photo is wet, even these hold rims, which stand far out of the grain.
+    limit = _OUTLIER * np.median(np.abs(plain))
+    plain = plain.clip(-limit, limit)
     rng = np.random.default_rng(0)
     chosen = plain[rng.integers(len(plain), size=(_ACROSS, _ACROSS))]
     chosen *= rng.choice(np.array([-1, 1], np.float32), (_ACROSS, _ACROSS, 1, 1, 1))
