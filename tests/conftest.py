@@ -97,7 +97,7 @@ def photos():
 
 @pytest.fixture(autouse=True)
 def ordinary_priority():
-    """Run as root, an encoder can leave its caller in real time, which then starves a browser."""
+    """As root, making an AV1 sample leaves the test in real time, which then starves a browser."""
     yield
     if hasattr(os, "sched_getscheduler") and os.sched_getscheduler(0) == os.SCHED_FIFO:
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))

@@ -16,8 +16,8 @@ WEIGHTS = Path(__file__).parent / "weights"
 KINDS = ("drops", "streaks")
 THIRD_PARTY = "third-party"
 """The architecture of another tool's network, whose output is used just as it is."""
-DETECTOR, PROBE, GUARD = "detector", "probe", "guard"
-SENSORS = (DETECTOR, PROBE, GUARD)
+DETECTOR, PROBE, GUARD, FUSION = "detector", "probe", "guard", "fusion"
+SENSORS = (DETECTOR, PROBE, GUARD, FUSION)
 """The shipped networks that look at a picture and change nothing."""
 
 

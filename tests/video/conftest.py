@@ -38,16 +38,16 @@ class StandIn:
     def at_working_size(self, kind, shape):
         return self, shipped().at_working_size("drops", shape)[1]
 
-    def unguarded(self, rgb):
-        return shipped().unguarded(rgb)
+    def unguarded(self, rgb, kinds):
+        return shipped().unguarded(rgb, kinds)
 
     def detect(self, rgb):
         return {self.kinds[0]: self._chance(rgb)}
 
     def sees_drops(self, frame):
-        return np.ones((1, 1), bool)
+        return np.zeros((1, 1), bool)
 
-    def correction(self, rgb, kinds):
+    def correction(self, rgb, kinds, free=None):
         self.seen.append(rgb)
         return np.float32(self._network(rgb))
 

@@ -27,7 +27,7 @@ def in_the_corner(picture):
 @pytest.fixture
 def wet(stand_in, monkeypatch):
     """Its change lands as it is: other frames do not see behind this make-believe water."""
-    monkeypatch.setattr("unrain.video.drops.filled", lambda now, restored, *_: restored)
+    monkeypatch.setattr("unrain.video.drops.fused", lambda around, _: around.now.restored.frame)
     return stand_in("drops", 1.0, in_the_corner)
 
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from skimage import data
 
+from unrain.video.motion import is_a_turn
+
 HEIGHT, WIDTH, HORIZON = 216, 384, 100
 Y, X = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
 IN_THE_SKY, ON_THE_LINE, AMONG_CARS = (90, 40), (242, 150), (192, 102)
@@ -102,3 +104,11 @@ def test_brake_lights_that_sit_still_ahead_and_blink_stay(restore):
         frame[100:105, 199:205] = 255, 40, 30
     lit = restore(wet, 14 * drop)[[6, 7, 8, 15, 16, 17], 101:104, 200:204]
     assert lit[..., 0].mean() > 0.9 * 255 and lit[..., 1].max() < 80
+
+
+def test_a_wide_lens_that_turns_is_told_from_a_road_that_rushes_by():
+    lens = np.array([[280, 0, WIDTH / 2], [0, 280, HEIGHT / 2], [0, 0, 1]])
+    turned = cv2.Rodrigues(np.array([0.01, 0.06, 0.01]))[0]
+    driven = np.eye(3) - np.outer([0, 0, 0.3], [0, 1, 0])
+    motions = (lens @ each @ np.linalg.inv(lens) for each in (turned, driven))
+    assert [is_a_turn(each, (HEIGHT, WIDTH)) for each in motions] == [True, False]

@@ -192,3 +192,12 @@ def test_what_has_left_the_dry_view_is_not_put_back(pan, stand_in):
         if number < 3:
             cv2.circle(frame, (60, 40), 6, (30, 30, 30), -1)
     assert restore(stand_in("drops"), frames)[3:, :78, :118].min() > 155
+
+
+@pytest.mark.parametrize("colour", [(235, 235, 235), (200, 30, 30)], ids=["white", "red"])
+def test_a_plain_van_that_the_camera_follows_is_not_seen_through(pan, stand_in, colour):
+    wet = [behind_glass(frame // 2) for frame in pan(20, 5)]
+    for frame in wet:
+        frame[125:175, 150:240] = colour
+    restored = restore(stand_in("drops"), wet)
+    assert np.abs(np.int16(restored) - wet)[:, 127:173, 152:238].max() < 10

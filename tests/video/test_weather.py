@@ -38,6 +38,18 @@ def test_a_detector_in_doubt_makes_one_decision(stand_in, looks):
     assert all(changed(stand_in, looks))
 
 
+def test_a_false_alarm_in_the_last_frames_changes_nothing(stand_in):
+    assert not any(changed(stand_in, [0, 0, 0, 0, 0.9]))
+
+
+@pytest.mark.parametrize("stays", [True, False])
+def test_many_drops_that_stay_put_settle_a_doubt(pan, stand_in, stays):
+    model, places = stand_in("drops", 0.2, dim), itertools.count()
+    model.sees_drops = lambda rgb: np.arange(10) == (0 if stays else next(places))
+    frames = [frame // 2 + 40 for frame in pan(25, 0)]
+    assert (next(model.stream(frames)) != frames[0]).any() == stays
+
+
 def test_a_shower_is_removed_from_its_first_frame_and_ends(stand_in):
     frames = changed(stand_in, [0] * 4 + [1] * 3 + [0] * 8)
     assert not any(frames[:20]) and all(frames[40:70]) and not any(frames[120:])
@@ -46,7 +58,9 @@ def test_a_shower_is_removed_from_its_first_frame_and_ends(stand_in):
 @pytest.mark.parametrize(("step", "wet"), [(2, True), (0, False)])
 def test_a_spot_that_stays_while_the_scene_moves_is_a_drop(pan, stand_in, step, wet):
     frames = [frame // 2 + 40 for frame in pan(21, step)]
-    first = next(stand_in("drops", 0.1, spot).stream(frames))
+    model = stand_in("drops", 0.1, spot)
+    model.sees_drops = lambda rgb: spot(rgb)[..., 0] < 0
+    first = next(model.stream(frames))
     assert (first != frames[0]).any() == wet
 
 

@@ -51,7 +51,7 @@ def probe(
             read_features,
             write_probe,
         )
-    from unrain.data.examples import labelled, read_pairs, split_off_layers
+    from unrain.data.examples import LAYERS, labelled, read_pairs, split_off
     from unrain.data.lifting import read_layers
     from unrain.data.photos import PhotoFiles
 
@@ -63,7 +63,7 @@ def probe(
     if not all(label in LABELS and folder for label, folder in labelled_folders):
         raise UsageError(f"--real takes LABEL=DIR, with one of the labels {', '.join(LABELS)}")
     network, dry = fresh_probe(backbone), PhotoFiles.below(val, _SIDE)
-    pairs, layers = split_off_layers(data)
+    pairs, layers = split_off(LAYERS, data)
     if not (rain := read_layers(layers, _WINDOW_SIDE)).windows:
         raise UsageError("the probe needs wet windows from `unrain lift`: give --data layers=DIR")
     pictures = ProbeData(

@@ -25,7 +25,8 @@ Data = Annotated[
     list[str] | None,
     typer.Option(
         metavar="PAIRS",
-        help="A paired set, drops=PAIRS, streaks=PAIRS, or layers=DIR of real rain. Repeatable.",
+        help="A paired set, drops=PAIRS, streaks=PAIRS, layers=DIR of real rain, or clips=DIR of "
+        "dry footage. Repeatable.",
     ),
 ]
 Clean = Annotated[

@@ -12,6 +12,8 @@ from unrain.model_info import KINDS
 
 LAYERS = "layers"
 """The label of a folder that `unrain lift` wrote."""
+CLIPS = "clips"
+"""The label of a folder of dry footage."""
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,14 @@ class Example:
 def labelled(entry: str) -> tuple[str | None, str]:
     """The label and path of `LABEL=PATH` or a bare `PATH`."""
     label, _, path = entry.partition("=")
-    return (label, path) if label in (*KINDS, "dry", LAYERS) and path else (None, entry)
+    return (label, path) if label in (*KINDS, "dry", LAYERS, CLIPS) and path else (None, entry)
 
 
-def split_off_layers(sets: Sequence[str]) -> tuple[list[str], list[Path]]:
-    """The paired sets among `sets`, and the folders of layers."""
-    layers = [entry for entry in sets if labelled(entry)[0] == LAYERS]
-    paired = [entry for entry in sets if entry not in layers]
-    return paired, [Path(labelled(entry)[1]) for entry in layers]
+def split_off(label: str, sets: Sequence[str]) -> tuple[list[str], list[Path]]:
+    """The other entries of `sets`, and the paths of those with this label."""
+    own = [entry for entry in sets if labelled(entry)[0] == label]
+    others = [entry for entry in sets if entry not in own]
+    return others, [Path(labelled(entry)[1]) for entry in own]
 
 
 def read_pairs(sets: Sequence[str], kinds: tuple[str, ...], side: int) -> list[Example]:
@@ -45,6 +47,8 @@ def read_pairs(sets: Sequence[str], kinds: tuple[str, ...], side: int) -> list[E
         label, path = labelled(entry)
         if label == LAYERS:
             raise UsageError(f"{entry}: layers are for training; give them with --data")
+        if label == CLIPS:
+            raise UsageError(f"{entry}: only the recipe `fusion` takes clips, with --data")
         if label == "dry":
             examples += [Example(photo, photo, ()) for photo in PhotoFiles.below([path], side)]
             continue

@@ -21,9 +21,10 @@ from unrain.errors import UnrainError
 from unrain.export.int8 import quantised
 from unrain.export.shuffles import SHUFFLES
 from unrain.media.atomic import atomic_path
-from unrain.model_info import ModelInfo
+from unrain.model_info import FUSION, ModelInfo
 from unrain.nets.base import Net
 from unrain.restore.network import OnnxNetwork
+from unrain.video.stills import grid_shape
 
 _OPSET = 18
 _TOLERANCE = 0.25 / 255
@@ -44,7 +45,10 @@ class _AnySize(nn.Module):
 def with_cost(network: Net, info: ModelInfo) -> ModelInfo:
     """`info` with the network's size and arithmetic counted."""
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        copy.deepcopy(network).eval().to("meta").outputs(torch.empty(1, 3, 480, 720, device="meta"))
+        # The fusion network sees such a picture as cells.
+        size = grid_shape((480, 720)) if info.architecture == FUSION else (480, 720)
+        picture = torch.empty(1, network.channels, *size, device="meta")
+        copy.deepcopy(network).eval().to("meta").outputs(picture)
     parameters = sum(parameter.numel() for parameter in network.parameters())
     return replace(info, parameters=parameters, gmac=round(counter.get_total_flops() / 2e9, 2))
 
@@ -70,7 +74,8 @@ def export_onnx(
             errors = _errors(wrapped, exported, int8)
             difference = np.max([np.sqrt(np.square(error).mean()) for error in errors])
         else:
-            difference = np.max([np.abs(e).max() for e in _errors(wrapped, exported, _probes())])
+            errors = _errors(wrapped, exported, _probes(network.channels))
+            difference = np.max([np.abs(error).max() for error in errors])
         tolerance = _INT8_TOLERANCE if int8 else _HALF_TOLERANCE if half else _TOLERANCE
         # Logits are not levels of grey: they range from about -10 to 10.
         if not difference <= tolerance * (1 if "clear" in network.output_names else 20):
@@ -106,7 +111,7 @@ def traced(network: Net) -> onnx.ModelProto:
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             wrapped,
-            (torch.zeros(1, 3, side + 3, 2 * side + 5),),
+            (torch.zeros(1, network.channels, side + 3, 2 * side + 5),),
             input_names=["rainy"],
             output_names=list(wrapped.network.output_names),
             dynamic_shapes=({2: free, 3: free},),
@@ -148,12 +153,12 @@ def stamp(path: Path, info: ModelInfo) -> None:
     save(onnx.load(path), info, path)
 
 
-def _probes() -> list[Floats]:
+def _probes(channels: int) -> list[Floats]:
     generator = torch.Generator().manual_seed(0)
     probes = []
     for height, width in _CHECKED_SIZES:
         # Blobs with a little grain, as a photo has, rather than noise that no network has met.
-        blobs = torch.rand(1, 3, height // 8 + 1, width // 8 + 1, generator=generator)
+        blobs = torch.rand(1, channels, height // 8 + 1, width // 8 + 1, generator=generator)
         picture = 0.9 * nn.functional.interpolate(blobs, (height, width), mode="bilinear")
         picture += 0.1 * torch.rand(picture.shape, generator=generator)
         probes.append(picture[0].numpy())

@@ -6,6 +6,7 @@ from typing import Any
 from unrain.nets.base import Net
 from unrain.nets.detector import Detector, DetectorConfig
 from unrain.nets.fast import FastConfig, FastNet
+from unrain.nets.fusion import Fusion, FusionConfig
 from unrain.nets.guard import Guard, GuardConfig
 from unrain.nets.idn_cgan import IdnConfig, IdnGenerator
 from unrain.nets.marr_gan import MarrConfig, MarrGenerator
@@ -14,6 +15,7 @@ ARCHITECTURES: dict[str, tuple[Callable[..., Any], Callable[[Any], Net]]] = {
     "fast": (FastConfig, FastNet),
     "detector": (DetectorConfig, Detector),
     "guard": (GuardConfig, Guard),
+    "fusion": (FusionConfig, Fusion),
     "marr-gan": (MarrConfig, MarrGenerator),
     "idn-cgan": (IdnConfig, IdnGenerator),
 }

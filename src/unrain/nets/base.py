@@ -23,6 +23,7 @@ class Net(nn.Module):
     config: Any
     """A frozen dataclass whose fields are plain JSON values or tuples of them."""
     multiple: int
+    channels = 3
     output_names: tuple[str, ...] = ("clear",)
 
     def outputs(self, rainy: Tensor) -> tuple[Tensor, ...]:

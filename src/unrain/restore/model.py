@@ -164,23 +164,31 @@ class Restorer:
         height, width = (max(round(side * min(scale, 1)), 1) for side in shape)
         return fitted, (height, width)
 
-    def unguarded(self, rgb: np.ndarray) -> Floats | None:
-        """A map of any size: 0 on letters, and 1 away from them; None if there are none."""
-        return unguarded(self._guard, rgb, with_lamps=False).letters if self._guard else None
+    def unguarded(
+        self, rgb: np.ndarray, kinds: Sequence[str], *, sharp_water: bool = False
+    ) -> Unguarded:
+        """Where these kinds of rain may be removed."""
+        if not self._guard:
+            return Unguarded()
+        running = (set(each.info.kinds) for each in self._networks)
+        with_lamps = any("drops" in removes and removes & set(kinds) for removes in running)
+        return unguarded(self._guard, rgb, with_lamps=with_lamps, white_lamps=sharp_water)
 
-    def correction(self, rgb: np.ndarray, kinds: Sequence[str]) -> Floats:
+    def correction(
+        self, rgb: np.ndarray, kinds: Sequence[str], free: Unguarded | None = None
+    ) -> Floats:
         """H×W×3 to add to `rgb`, where 1 is white, to remove these kinds of rain."""
-        return self._correct(checked_rgb(rgb), checked_kinds(kinds), Findings({})).change
+        return self._correct(checked_rgb(rgb), checked_kinds(kinds), Findings({}), free).change
 
-    def _correct(self, rgb: np.ndarray, kinds: Sequence[str], findings: Findings) -> Correction:
+    def _correct(
+        self,
+        rgb: np.ndarray,
+        kinds: Sequence[str],
+        findings: Findings,
+        free: Unguarded | None = None,
+    ) -> Correction:
         total: Correction | None = None
-        free = Unguarded()
-        if self._guard:
-            running = (set(each.info.kinds) for each in self._networks)
-            with_lamps = any("drops" in removes and removes & set(kinds) for removes in running)
-            free = unguarded(
-                self._guard, rgb, with_lamps=with_lamps, white_lamps=findings.sharp_water
-            )
+        free = free or self.unguarded(rgb, kinds, sharp_water=findings.sharp_water)
         for network, larger, scale in zip(self._networks, self._larger, self._scales, strict=True):
             if set(network.info.kinds) & set(kinds):
                 so_far = _apply(rgb, total.change, 1) if total else rgb

@@ -3,6 +3,7 @@
 import copy
 
 import torch
+from torch import nn
 
 from unrain.errors import UsageError
 from unrain.nets.base import Net
@@ -13,7 +14,8 @@ from unrain.train.objectives.base import Objective
 @torch.no_grad()
 def check_batch(network: Net, objective: Objective, batch: int, crop: int) -> None:
     """Passes shapes alone through copies. A critic may not be asked until late in the run."""
-    if batch > 1:
+    everything = *network.modules(), *objective.modules()
+    if batch > 1 or not any(isinstance(m, nn.BatchNorm2d) for m in everything):
         return
     network = copy.deepcopy(network).to("meta")
     crops = torch.empty(batch, 3, crop, crop, device="meta")

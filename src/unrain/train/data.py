@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from unrain.arrays import Bytes, reduced
-from unrain.data.examples import Example, read_pairs, split_off_layers
+from unrain.data.examples import CLIPS, LAYERS, Example, read_pairs, split_off
+from unrain.data.footage import read_footage
 from unrain.data.lifting import read_layers
 from unrain.data.photos import PhotoFiles, Photos
 from unrain.data.scenes import hold_out, sharing_a_scene
@@ -29,6 +30,7 @@ class TrainingData:
     photos: Photos
     validation: Sequence[Example]
     layers: RainLayers = field(default_factory=RainLayers)
+    footage: Sequence[Sequence[Bytes]] = ()
 
     @cached_property
     def description(self) -> dict[str, int]:
@@ -39,6 +41,9 @@ class TrainingData:
         if self.layers.kinds:
             counts["layers"] = len(self.layers.windows) + len(self.layers.streaks)
             pictures += [*(window.wet for window in self.layers.windows), *self.layers.streaks]
+        if self.footage:
+            counts["clips"] = len(self.footage)
+            pictures += [clip[0] for clip in self.footage]
         if isinstance(self.photos, PhotoFiles):
             return counts | {"checksum": _checksum(pictures), "files": self.photos.checksum()}
         return counts | {"checksum": _checksum([*self.photos, *pictures])}
@@ -56,7 +61,9 @@ def read_data(
 
     With `in_memory`, the dry photos are decoded at once, and described by their pixels.
     """
-    pairs, folders = split_off_layers(pairs)
+    pairs, folders = split_off(LAYERS, pairs)
+    pairs, clips = split_off(CLIPS, pairs) if recipe.on_clips else (pairs, [])
+    footage = read_footage(clips)
     if not pairs and not (clean and recipe.mix.rendered):
         instead = ", or dry photos with --clean" if recipe.mix.rendered else ""
         raise UsageError(f"nothing to train on: give pairs with --data{instead}")
@@ -68,7 +75,7 @@ def read_data(
     photos: Photos = [reduced(read_rgb(p), files.side) for p in files.paths] if in_memory else files
     named = read_pairs(validation, recipe.kinds, recipe.working_side)
     if any(example.kinds for example in named):
-        return TrainingData(examples, photos, named, layers)
+        return TrainingData(examples, photos, named, layers, footage)
     few = len(photos) <= _MOST_COMPARED or in_memory
     spread = np.linspace(0, len(photos) - 1, len(photos) if few else _MOST_COMPARED)
     compared = spread.round().astype(int).tolist() if few or not examples else []
@@ -83,7 +90,7 @@ def read_data(
     if not few:
         gone |= sharing_a_scene([e.clean for e in held], files, replace(files, side=_GLIMPSE))
     examples = [example for number, example in enumerate(examples) if number not in out]
-    return TrainingData(examples, _without(photos, gone), [*held, *named], layers)
+    return TrainingData(examples, _without(photos, gone), [*held, *named], layers, footage)
 
 
 def _rained_on(photo: Bytes, kinds: tuple[str, ...], layers: RainLayers, seed: int) -> Example:

@@ -23,6 +23,8 @@ from unrain.nets.growth import grown
 from unrain.train.batch_size import check_batch
 from unrain.train.batches import Batches
 from unrain.train.budget import Stopwatch
+from unrain.train.clip_batches import ClipBatches
+from unrain.train.clips import ClipSource
 from unrain.train.crops import Cutter
 from unrain.train.data import TrainingData
 from unrain.train.folder import BEST, RunFolder, RunState
@@ -32,6 +34,7 @@ from unrain.train.objectives.base import Validation
 from unrain.train.recipes.recipe import Recipe
 from unrain.train.recipes.stored import settings_of
 from unrain.train.teacher import Teacher
+from unrain.video.stills import SMALLEST_CELL
 
 _LOG_STEPS = 25
 _SAVE_MINUTES = 1.0
@@ -55,8 +58,9 @@ class Run:
         self._recipe, self._data, self._machine, self._seed = recipe, data, machine, seed
         with _seeded(seed):
             network, earlier_runs = _first_network(recipe, out / BEST)
-        if recipe.crop % network.multiple:
-            raise UsageError(f"the crop must be a multiple of {network.multiple}")
+        multiple = network.multiple * (SMALLEST_CELL if recipe.on_clips else 1)
+        if recipe.crop % multiple:
+            raise UsageError(f"the crop must be a multiple of {multiple}")
         self._info = ModelInfo(
             architecture=architecture_of(network.config),
             config=asdict(network.config),
@@ -121,16 +125,28 @@ class Run:
                     raise KeyboardInterrupt
         return self.state
 
-    def _batches(self) -> Batches:
-        recipe, machine = self._recipe, self._machine
+    def _batches(self) -> Batches | ClipBatches:
+        recipe, machine, data = self._recipe, self._machine, self._data
+        seed = self._seed * 4096 + machine.rank
+        if recipe.on_clips:
+            clips = ClipSource(
+                pairs=data.pairs,
+                photos=data.photos,
+                layers=data.layers,
+                footage=data.footage,
+                mix=recipe.mix,
+                side=recipe.crop,
+                seed=seed,
+            )
+            return ClipBatches(clips, recipe.batch, machine.device)
         source = TileSource(
-            pairs=self._data.pairs,
-            photos=self._data.photos,
-            layers=self._data.layers,
+            pairs=data.pairs,
+            photos=data.photos,
+            layers=data.layers,
             kinds=recipe.kinds,
             mix=recipe.mix,
             side=recipe.crop + min(recipe.crop // 3, 64),
-            seed=self._seed * 4096 + machine.rank,
+            seed=seed,
         )
         cutter = Cutter(
             size=recipe.batch,

@@ -15,12 +15,13 @@ import numpy as np
 
 from unrain.arrays import Floats, resize
 from unrain.restore.model import Restorer
-from unrain.video.background import VIEW_EVERY, VIEWS
 from unrain.video.drops import DropRemover
 from unrain.video.frame import Frame, Planes
 from unrain.video.streaks import REACH, StreakRemover
 from unrain.video.timing import Pace
 from unrain.video.weather import Weather
+
+_DRY_VIEWS, _DRY_EVERY = 3, 8  # the oldest is used, since rain is found a little after it begins
 
 T = TypeVar("T")
 
@@ -46,7 +47,7 @@ class Engine(Generic[T]):
         self._waiting: deque[Job[T]] = deque()
         self._streaks: StreakRemover | None = None
         self._drops: DropRemover | None = None
-        self._dry: deque[Frame] = deque(maxlen=VIEWS)
+        self._dry: deque[Frame] = deque(maxlen=_DRY_VIEWS)
 
     def restored(self, frames: Iterable[tuple[T, Frame]]) -> Iterator[Job[T]]:
         job = None
@@ -71,13 +72,14 @@ class Engine(Generic[T]):
                 lambda each: "drops" in self._weather.kinds_at(each.number), self._waiting
             )
             frames = [self._without_streaks(place) for place, _ in enumerate(wet)]
-            self._drops = self._drops or DropRemover(self._model, frames[0], self._dry)
+            dry = self._dry[0] if self._dry else None
+            self._drops = self._drops or DropRemover(self._model, frames[0], dry)
             self._dry.clear()
             job.restored = self._drops.restore(frames, hurried=self._pace.hurried)
             job.kinds = ("drops", *job.kinds)
         else:
             self._drops, frame = None, self._without_streaks(0)
-            if not job.number % VIEW_EVERY:
+            if not job.number % _DRY_EVERY:
                 self._dry.append(frame)
         return self._waiting.popleft()
 
@@ -114,8 +116,7 @@ class Limits:
 
     def change(self, before: Frame, after: Frame) -> Planes:
         """In int16 levels."""
-        pairs = zip(before.planes, after.planes, strict=True)
-        changes = [np.subtract(new, old, dtype=np.int16) for old, new in pairs]
+        changes = after.minus(before)
         for change, share in zip(changes, self._shares, strict=False):
             change[:] = np.rint(change * share)
-        return changes[0], changes[1]
+        return changes

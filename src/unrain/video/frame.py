@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from unrain.arrays import Bytes, Floats
+from unrain.media.video.pixels import colour_matrix
 from unrain.video.maps import sized
 
 Planes = tuple[np.ndarray, np.ndarray]
@@ -27,6 +28,11 @@ class Frame:
         half = [(side + 1) // 2 for side in yuv[0].shape]
         return cls(np.ascontiguousarray(yuv[0]), sized(cv2.merge(list(colours)), half), matrix)
 
+    @classmethod
+    def of_rgb(cls, levels: np.ndarray) -> "Frame":
+        matrix = colour_matrix()
+        return cls.of(cv2.split(cv2.transform(levels, matrix)), matrix)
+
     @property
     def planes(self) -> Planes:
         return self.luma, self.chroma
@@ -39,9 +45,20 @@ class Frame:
         inverse = np.linalg.inv(np.vstack([self.matrix, [0, 0, 0, 1]]))[:3]
         return np.asarray(cv2.transform(self.yuv(shape or self.luma.shape), inverse), np.uint8)
 
-    def in_yuv(self, correction: np.ndarray) -> np.ndarray:
-        """A network's correction to RGB, as int16 levels of Y, U and V."""
-        return np.rint(cv2.transform(correction, 255 * self.matrix[:, :3])).astype(np.int16)
+    def reduced(self, shape: Sequence[int]) -> "Frame":
+        half = [(side + 1) // 2 for side in shape]
+        return replace(self, luma=sized(self.luma, shape), chroma=sized(self.chroma, half))
+
+    def in_yuv(self, correction: np.ndarray) -> Planes:
+        """A network's correction to RGB, as a change to the planes in int16 levels."""
+        luma, *colours = cv2.split(cv2.transform(correction, 255 * self.matrix[:, :3]))
+        chroma = sized(cv2.merge(colours), self.chroma.shape)
+        return np.rint(luma).astype(np.int16), np.rint(chroma).astype(np.int16)
+
+    def minus(self, other: "Frame") -> Planes:
+        """In int16 levels."""
+        luma = np.subtract(self.luma, other.luma, dtype=np.int16)
+        return luma, np.subtract(self.chroma, other.chroma, dtype=np.int16)
 
     def as_correction(self, change: Planes) -> Floats:
         """A change to the planes as H×W×3 to add to RGB, where 1 is white."""
@@ -49,12 +66,11 @@ class Frame:
         to_rgb = np.linalg.inv(self.matrix[:, :3]) / 255
         return np.asarray(cv2.transform(levels, to_rgb), np.float32)
 
-    def changed(self, change: np.ndarray) -> "Frame":
-        """With int16 levels of Y, U and V added, which may be of a reduced copy."""
-        luma, *colours = cv2.split(change)
+    def changed(self, change: Planes) -> "Frame":
+        """With levels added, which may be of a reduced copy."""
         luma, chroma = (
             cv2.add(plane, sized(levels, plane.shape), dtype=cv2.CV_8U).reshape(plane.shape)
-            for plane, levels in zip(self.planes, (luma, cv2.merge(colours)), strict=True)
+            for plane, levels in zip(self.planes, change, strict=True)
         )
         return replace(self, luma=luma, chroma=chroma)
 

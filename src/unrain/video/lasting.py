@@ -1,4 +1,4 @@
-"""Drops too few for the detector, which are plain all the same: they stay while the scene moves."""
+"""Drops too few for one frame to prove, which are plain all the same because they stay."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,17 @@ from unrain.video.motion import thumbnail_shape
 
 _MOVED, _REMOVED = 8, 5  # levels
 _AREAS = 0.0003, 0.05  # of the picture: a larger patch is haze or smoke
+_SPECKLED = 0.03  # of the picture
+
+
+def is_speckled(frames: Sequence[Frame], model: Restorer) -> bool:
+    """Whether the probe is sure of drops in many places, and in the same ones each time."""
+    sure = np.True_
+    for frame in frames:
+        sure = sure & model.sees_drops(frame.rgb())
+        if sure.mean() < _SPECKLED:
+            return False
+    return True
 
 
 def has_lasting_drops(frames: Sequence[Frame], model: Restorer) -> bool:

@@ -35,10 +35,6 @@ def opened(mask: np.ndarray, radius: int) -> np.ndarray:
     return cv2.morphologyEx(mask, cv2.MORPH_OPEN, _disc(radius))
 
 
-def closed(mask: np.ndarray, radius: int) -> np.ndarray:
-    return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _disc(radius))
-
-
 def _disc(radius: int) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
 

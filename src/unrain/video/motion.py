@@ -18,8 +18,9 @@ _THUMBNAIL_PIXELS = 320 * 180
 _LEAST_SIDE = 32  # what optical flow needs
 _CUT_BELOW = 0.6  # correlation once aligned: about 0.3 at a cut, and over 0.9 within a shot
 _CORNERS, _FEWEST_CORNERS = 120, 12
-_NO_MOTION = np.eye(3)
+NO_MOTION = np.eye(3)
 _ANCHOR_EVERY = 8  # frames
+_KEYSTONE = 0.25  # of the motion: what a turn with a wide lens adds to it
 _BETTER_FIT = 0.3, 1  # levels by which the optical flow must beat the camera's motion
 
 
@@ -41,13 +42,18 @@ def scene_flow(start: Bytes, end: Bytes) -> Floats | None:
     if _is_cut(start, followed):
         return None
     if (homography := camera_motion(start, end)) is None:
-        homography = _NO_MOTION
-    places = _pixel_places(*start.shape)
-    camera = (cv2.perspectiveTransform(places, homography) - places).clip(-len(start), len(start))
+        homography = NO_MOTION
+    camera = camera_flow(homography, start.shape)
     camera_error, flow_error = (
         local_mean(cv2.absdiff(start, each), 9) for each in (warped(end, camera), followed)
     )
     return blended(camera, flow, ramp(camera_error - 1.3 * flow_error, *_BETTER_FIT))
+
+
+def camera_flow(homography: np.ndarray, shape: Sequence[int]) -> Floats:
+    places, farthest = _pixel_places(*shape[:2]), max(shape[:2])
+    moves = cv2.perspectiveTransform(places, homography) - places
+    return np.asarray(moves.clip(-farthest, farthest), np.float32)
 
 
 def optical_flow(start: Bytes, end: Bytes) -> Floats:
@@ -59,7 +65,7 @@ def optical_flow(start: Bytes, end: Bytes) -> Floats:
 
 
 def camera_motion(
-    start: np.ndarray, end: np.ndarray, clear: Bytes | None = None, guess: np.ndarray = _NO_MOTION
+    start: np.ndarray, end: np.ndarray, clear: Bytes | None = None, guess: np.ndarray = NO_MOTION
 ) -> np.ndarray | None:
     """The homography that takes most corners of `start` to `end`, or None if there is no telling.
 
@@ -85,7 +91,7 @@ class Tracker:
 
     def __init__(self) -> None:
         self._anchor: tuple[np.ndarray, Bytes] | None = None
-        self._so_far, self._last_step, self._count = _NO_MOTION, _NO_MOTION, 0
+        self._so_far, self._last_step, self._count = NO_MOTION, NO_MOTION, 0
 
     def step(self, grey: np.ndarray, clear: Bytes) -> np.ndarray | None:
         """From the frame before to this one, or None if there is no telling."""
@@ -99,8 +105,8 @@ class Tracker:
             step = motion @ np.linalg.inv(self._so_far)
             self._so_far, self._count = motion, self._count + 1
         if motion is None or self._count == _ANCHOR_EVERY:
-            self._anchor, self._so_far, self._count = (grey, clear), _NO_MOTION, 0
-        self._last_step = _NO_MOTION if step is None else step
+            self._anchor, self._so_far, self._count = (grey, clear), NO_MOTION, 0
+        self._last_step = NO_MOTION if step is None else step
         return step
 
 
@@ -108,6 +114,14 @@ def corner_moves(homography: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """4×2: how far the picture's corners move, in pixels."""
     corners = np.array([[[0, 0], [1, 0], [0, 1], [1, 1]]], np.float64) * shape[1::-1]
     return np.asarray(cv2.perspectiveTransform(corners, homography) - corners)[0]
+
+
+def is_a_turn(homography: np.ndarray, shape: Sequence[int]) -> bool:
+    """Whether the whole picture shifts, rolls or zooms as one. A road that rushes by does not."""
+    moves = corner_moves(homography, shape) @ [1, 1j]
+    corners = (np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) - 0.5) * shape[1::-1] @ [1, 1j]
+    alike = moves.mean() + corners * np.vdot(corners, moves) / np.vdot(corners, corners)
+    return bool(np.abs(moves - alike).max() < 1 + _KEYSTONE * np.abs(moves).max())
 
 
 def rescaled_motion(homography: np.ndarray, old: Sequence[int], new: Sequence[int]) -> np.ndarray:
@@ -121,18 +135,14 @@ def _scaling(old: Sequence[int], new: Sequence[int]) -> np.ndarray:
 
 
 def brought_back(
-    picture: np.ndarray,
-    homography: np.ndarray,
-    method: int = cv2.INTER_LINEAR,
-    outside: np.ndarray | None = None,
+    picture: np.ndarray, homography: np.ndarray, outside: np.ndarray | None = None
 ) -> np.ndarray:
     """`picture` brought back along a motion that ends in it, over `outside` or else over black."""
-    flags, size = method | cv2.WARP_INVERSE_MAP, picture.shape[1::-1]
-    if outside is None:
-        return cv2.warpPerspective(picture, homography, size, flags=flags)
-    return cv2.warpPerspective(
-        picture, homography, size, outside.copy(), flags, cv2.BORDER_TRANSPARENT
-    )
+    if np.abs(homography - NO_MOTION).max() < 1e-9:
+        return picture
+    flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, picture.shape[1::-1]
+    behind = np.zeros_like(picture) if outside is None else outside.copy()
+    return cv2.warpPerspective(picture, homography, size, behind, flags, cv2.BORDER_TRANSPARENT)
 
 
 def reversed_flow(flow: Floats) -> Floats:
@@ -149,12 +159,12 @@ def chained(steps: Iterable[Floats | None]) -> Iterator[Floats]:
         yield so_far
 
 
-def warped(picture: np.ndarray, flow: Floats) -> np.ndarray:
-    """`picture` brought back along a flow that ends in it."""
+def warped(picture: np.ndarray, flow: Floats, *, roughly: bool = False) -> np.ndarray:
+    """`picture` brought back along a flow that ends in it. To whole pixels takes half the time."""
     if flow.shape[:2] != picture.shape[:2]:
         scale = _scaling(flow.shape, picture.shape)[:2, :2]
         flow = sized(cv2.transform(flow, scale), picture.shape)
-    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    flags = (cv2.INTER_NEAREST if roughly else cv2.INTER_LINEAR) | cv2.WARP_RELATIVE_MAP
     return cv2.remap(picture, flow, None, flags, borderMode=cv2.BORDER_REPLICATE)
 
 

@@ -19,7 +19,7 @@ from unrain.video.frame import Frame
 from unrain.video.maps import blended, halved, local_mean, median, sized
 from unrain.video.motion import chained, reversed_flow, scene_flow, thumbnail_shape, warped
 from unrain.video.moving_objects import bright_objects, coloured_objects
-from unrain.video.stills import guarded
+from unrain.video.stills import lettered
 
 REACH = 3  # frames
 _LEAST_SIDE = 16  # pixels; there is no aligning less
@@ -51,7 +51,8 @@ class StreakRemover:
         """The first of these frames less its streaks. The others are those that follow it."""
         seen = frames[0]
         if not self._count % _GUARD_EVERY:
-            self._guarded = guarded(self._model, seen.rgb(), self._guarded.shape)
+            letters = self._model.unguarded(seen.rgb(), ["streaks"]).letters
+            self._guarded = lettered(letters, self._guarded.shape)
         aligns = min(seen.luma.shape) >= _LEAST_SIDE
         neighbours = list(islice(self._neighbours(frames), REACH)) if aligns else []
         alone = len(neighbours) < 2
@@ -107,7 +108,10 @@ def thumbnail(luma: np.ndarray) -> Bytes:
 
 def _from_neighbours(seen: Frame, neighbours: list[Neighbour], spared: Bytes) -> Frame:
     luma = seen.luma
-    first, second, *spare = (warped(frame.luma, flow) for frame, flow in neighbours)
+    first, second, *spare = (
+        warped(frame.luma, flow, roughly=place > 1)
+        for place, (frame, flow) in enumerate(neighbours)
+    )
     # Each loses its own streaks, where it is brighter than the others.
     third = spare[0] if spare else luma
     ceiling = cv2.add(cv2.max(luma, median(first, second, third)), _NOISE)
@@ -126,7 +130,8 @@ def _from_neighbours(seen: Frame, neighbours: list[Neighbour], spared: Bytes) ->
     misfit = _coarse_mean(cv2.subtract(scene, luma), 5)
     spread = _coarse_mean(cv2.absdiff(first, second), 3)
     gain = 255 / np.maximum(9 * misfit + 2 * spread - 2 * _NOISE, 2)
-    scene_chroma = warped(neighbours[0][0].chroma, neighbours[0][1]).reshape(seen.chroma.shape)
+    nearest, flow = neighbours[0]
+    scene_chroma = warped(nearest.chroma, flow, roughly=True).reshape(seen.chroma.shape)
     things = sized(bright_objects(luma, excess, lean), gain.shape)
     gain *= 1 - (things | coloured_objects(seen.chroma, scene_chroma) | spared)
     share = cv2.multiply(_evidence(narrow, lean), sized(cv2.convertScaleAbs(gain), luma.shape))

@@ -6,7 +6,6 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from unrain.media.video.pixels import colour_matrix
 from unrain.restore.arguments import checked_rgb
 from unrain.restore.model import Restorer
 from unrain.restore.network import white_of
@@ -46,6 +45,5 @@ def restore_stream(
 def _with_frame(given: np.ndarray) -> tuple[np.ndarray, Frame]:
     rgb = checked_rgb(given)
     levels = rgb if rgb.dtype == np.uint8 else cv2.convertScaleAbs(rgb, alpha=255 / white_of(rgb))
-    matrix = colour_matrix()
     # A copy, since cameras hand over the same buffer again and again.
-    return given.copy(), Frame.of(cv2.split(cv2.transform(levels, matrix)), matrix)
+    return given.copy(), Frame.of_rgb(levels)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from unrain.restore.model import Restorer
 from unrain.video.falling import what_falls
 from unrain.video.frame import Frame
-from unrain.video.lasting import has_lasting_drops
+from unrain.video.lasting import has_lasting_drops, is_speckled
 
 _RATE = 25  # frames a second; a slower camera has fewer frames between looks
 _STEP = 10  # frames from one look to the next
@@ -16,6 +16,7 @@ _IN_RAIN, _WHEN_DRY, _WATCH = 4, 2, 10  # steps: where there is no doubt, and be
 _LOOKS = 3  # in a row, which begin or end a spell
 _RUN = 5  # frames in a row, which end at a look and show what falls
 _DOUBT = 0.4  # a spell lasts while the chance is above this share of the threshold
+_POSSIBLE = 0.15  # and above this share, the probe's map is asked
 _SURE = 0.9
 _SUREST_SNOW = 0.95  # a downpour's splashes pass for flakes, so a sure detector prevails
 
@@ -76,8 +77,8 @@ class Weather:
             self._plan(number)
 
     def finish(self, number: int, frame: Frame) -> None:
-        """Decide on what there is, given the last frame."""
-        if not self._decides or self.kinds_at(number):
+        """Given the last frame, decide on a clip that was too short for all the looks."""
+        if not self._decides or self.kinds_at(number) or len(self._looks) == _LOOKS:
             return
         if not self._looks or number > self._looks[-1].number:
             self._look(number, frame)
@@ -136,6 +137,8 @@ class Weather:
             earliest = spells[-1][1] if spells else 0
             start = 0 if start < _RUN else start - _WHEN_DRY * self._step + 1
             spells.append([max(start, earliest), math.inf])
+            if kind == "streaks":  # the search for a few drops is costly, and can wait
+                self._next_watch = number + _WATCH * self._step
 
     def _sees_drops(self, *, wet: bool) -> bool:
         """Between two searches, things are taken to stay as they are."""
@@ -144,7 +147,10 @@ class Weather:
         if not wet and max(look.snow for look in self._looks) > 0.5:  # it stays where it settles
             return False
         self._next_watch = self._looks[-1].number + _WATCH * self._step
-        self._lasting = has_lasting_drops([look.frame for look in self._looks], self._model)
+        frames, chance = [look.frame for look in self._looks], self._looks[-1].chances["drops"]
+        possible = chance > _POSSIBLE * (1 - self._model.sensitivity)
+        self._lasting = possible and is_speckled(frames, self._model)
+        self._lasting = self._lasting or has_lasting_drops(frames, self._model)
         return self._lasting
 
 

@@ -4,6 +4,7 @@ The `ffmpeg` and `ffprobe` programs write and read them, so no code of ours is t
 """
 
 import json
+import os
 import shlex
 import subprocess
 from collections import defaultdict
@@ -123,3 +124,11 @@ def test_ten_bit_vp9_becomes_av1_and_says_so(cli, run, make):
     assert "now av1" in cli("remove", source, "-o", "b.mp4", "--model", "drops").err
     [(video, _)] = streams(run, "b.mp4")
     assert (video["codec_name"], video["pix_fmt"]) == ("av1", "yuv420p10le")
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getscheduler"), reason="has no such scheduler")
+def test_writing_av1_leaves_the_caller_its_priority(cli, make):
+    """Only root can be given real time."""
+    source, before = make("a.mp4", H264, ""), os.sched_getscheduler(0)
+    assert cli("remove", source, "-o", "b.mp4", "--model", "drops", "--codec", "av1").code == 0
+    assert os.sched_getscheduler(0) == before

@@ -1,5 +1,6 @@
 """One video track that is encoded anew."""
 
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from itertools import count
 
@@ -89,8 +90,9 @@ class VideoEncoder:
             sideways |= stored.width != first.width
             context.sample_aspect_ratio = 1 / aspect if sideways else aspect
         if self.encoder == "libsvtav1":
-            with without_banner():
-                context.open()
+            # As root, it gives the thread that opens it real-time priority for good.
+            with without_banner(), ThreadPoolExecutor(1) as spare:
+                spare.submit(context.open).result()
         if first.opaque and source.disposition & Disposition.multilayer:
             self.lost["the second view or layer of the picture"] = None
 

@@ -1,6 +1,6 @@
 """A clip as plain pictures, for what needs nothing else of it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 import av
@@ -11,7 +11,7 @@ from unrain.media.video.pixels import Orientation, to_rgb
 from unrain.media.video.read import open_clip
 
 
-def upright_frames(path: Path) -> Iterator[np.ndarray]:
+def upright_frames(path: Path) -> Generator[np.ndarray, None, None]:
     """The frames of the first video track, as H×W×3 uint8."""
     with open_clip(path) as clip:
         index, first = next(iter(clip.firsts.items()))

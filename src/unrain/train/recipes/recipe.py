@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from unrain.data.tiles import Mix
+from unrain.nets.fusion import FusionConfig
 from unrain.train.budget import Budget
 from unrain.train.objectives.base import ObjectiveConfig
 from unrain.train.optimisers import OptimiserConfig
@@ -51,6 +52,11 @@ class Recipe:
     """Decay of the moving average of the weights, which is what is validated and kept."""
     clip: float | None = 1.0
     """Largest norm of the gradient."""
+
+    @property
+    def on_clips(self) -> bool:
+        """Whether the network learns from clips, and not from single pictures."""
+        return isinstance(self.network, FusionConfig)
 
     def stages(self) -> list["Recipe"]:
         """From the first to this one. Their budgets must have one unit."""

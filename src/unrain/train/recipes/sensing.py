@@ -5,9 +5,11 @@ from dataclasses import replace
 from unrain.data.examples import KINDS
 from unrain.data.tiles import Mix
 from unrain.nets.detector import DetectorConfig
+from unrain.nets.fusion import FusionConfig
 from unrain.nets.guard import GuardConfig
 from unrain.train.budget import Budget
 from unrain.train.objectives.detection import DetectionConfig
+from unrain.train.objectives.fusion import FusingConfig
 from unrain.train.objectives.guard import GuardingConfig
 from unrain.train.optimisers import OptimiserConfig
 from unrain.train.recipes.recipe import Recipe
@@ -24,6 +26,28 @@ _DETECTOR = Recipe(
     batch=24,
     crop=192,
     warm_up=0.03,
+)
+_FUSION = replace(
+    _DETECTOR,
+    summary="The small network that chooses, in a clip, what to put behind drops",
+    network=FusionConfig(),
+    kinds=("drops",),
+    objective=FusingConfig(),
+    optimiser=OptimiserConfig(rate=2e-3, muon_rate=6e-3, weight_decay=0.05),
+    mix=Mix(
+        real=0,
+        rendered=0.62,
+        layered=0.26,
+        lifted=0.12,
+        dry=0.1,
+        lamps=0.25,
+        defocused=0.1,
+        lettered=0.08,
+    ),
+    budget=Budget(45, "core-minutes"),
+    batch=8,
+    crop=256,
+    average=0.99,
 )
 
 SENSING_RECIPES = {
@@ -48,4 +72,5 @@ SENSING_RECIPES = {
         crop=160,
         average=0.99,
     ),
+    "fusion": _FUSION,
 }
