@@ -8,7 +8,6 @@ from pathlib import Path
 from unrain.arrays import Bytes, reduced
 from unrain.errors import UsageError
 from unrain.media.video.formats import VIDEO_SUFFIXES
-from unrain.media.video.frames import upright_frames
 
 _FRAMES, _SIDE = 150, 360  # the most that is read of a clip, which makes about 100 MB
 
@@ -16,6 +15,8 @@ _FRAMES, _SIDE = 150, 360  # the most that is read of a clip, which makes about 
 def read_footage(folders: Sequence[Path]) -> list[list[Bytes]]:
     clips = []
     for folder in folders:
+        from unrain.media.video.frames import upright_frames  # other training needs no PyAV
+
         paths = [path for path in folder.rglob("[!.]*") if path.suffix.lower() in VIDEO_SUFFIXES]
         if not paths:
             raise UsageError(f"{folder}: is no folder of clips")

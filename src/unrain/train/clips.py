@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from unrain.api.loading import load
 from unrain.arrays import Bytes, resize
 from unrain.data.examples import Example
 from unrain.data.photos import Photos
@@ -21,7 +21,6 @@ from unrain.render.light import log_uniform, smooth_noise
 from unrain.render.pair import compressed
 from unrain.render.scenery import defocused
 from unrain.render.text import stamp
-from unrain.restore.model import Restorer
 from unrain.video.background import Background
 from unrain.video.frame import Frame
 from unrain.video.fusion import aligned_planes, planes_of
@@ -29,6 +28,9 @@ from unrain.video.keys import Keys
 from unrain.video.maps import sized
 from unrain.video.stills import Still, View
 from unrain.video.window import Surroundings, Window
+
+if TYPE_CHECKING:
+    from unrain.restore.model import Restorer
 
 SAMPLES = 4  # from each clip
 _ON_FOOTAGE, _OPEN_SKY = 0.25, 0.3  # of the clips, and of the rest
@@ -89,7 +91,9 @@ class ClipSource:
         return frames
 
     @cached_property
-    def _drops(self) -> Restorer:
+    def _drops(self) -> "Restorer":
+        from unrain.api.loading import load  # other training needs no ONNX Runtime
+
         return load("drops", threads=1)
 
     def _samples(self, rng: np.random.Generator) -> list[Sample]:

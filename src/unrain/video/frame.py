@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from unrain.arrays import Bytes, Floats
-from unrain.media.video.pixels import colour_matrix
 from unrain.video.maps import sized
 
 Planes = tuple[np.ndarray, np.ndarray]
@@ -30,6 +29,8 @@ class Frame:
 
     @classmethod
     def of_rgb(cls, levels: np.ndarray) -> "Frame":
+        from unrain.media.video.pixels import colour_matrix  # the trainer may have no PyAV
+
         matrix = colour_matrix()
         return cls.of(cv2.split(cv2.transform(levels, matrix)), matrix)
 

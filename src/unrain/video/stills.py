@@ -4,14 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from unrain.arrays import Bytes, Floats
-from unrain.restore.model import Restorer
 from unrain.video.frame import Frame
 from unrain.video.maps import detail, grown, halved, mask_of, sized
+
+if TYPE_CHECKING:  # the trainer imports this, and may have no ONNX Runtime
+    from unrain.restore.model import Restorer
 
 PLAIN_WATER = 9  # levels of change
 SMALLEST_CELL = 4  # pixels
@@ -53,7 +56,7 @@ class Still:
     """A mask on the grid, of what is neither changed nor copied."""
 
     @classmethod
-    def of(cls, seen: View, model: Restorer) -> "Still":
+    def of(cls, seen: View, model: "Restorer") -> "Still":
         rgb = seen.frame.rgb()
         free = model.unguarded(rgb, ["drops"])
         change = seen.frame.in_yuv(model.correction(rgb, ["drops"], free))
