@@ -10,12 +10,10 @@ from unrain.video.frame import Frame
 from unrain.video.maps import grown, halved, mask_of, opened, sized
 from unrain.video.motion import (
     NO_MOTION,
-    brought_back,
     camera_motion,
     corner_moves,
-    rescaled_motion,
 )
-from unrain.video.stills import PLAIN_WATER, Still, View
+from unrain.video.stills import Still, View
 from unrain.video.window import Source, Surroundings
 
 _FORGET_AFTER = 24  # frames in which the scene is another
@@ -32,7 +30,7 @@ class Background:
 
     def remember(self, still: Still, filling: Floats) -> None:
         """This frame, if the drop network sees no water and other frames are `filling` none."""
-        if opened(mask_of(still.evidence > PLAIN_WATER) | mask_of(filling > 0.5), 1).mean() < _DRY:
+        if opened(still.water | mask_of(filling > 0.5), 1).mean() < _DRY:
             self._dry, self._lost_for = still, 0
 
     def offered(self, around: Surroundings) -> Surroundings:
@@ -40,20 +38,17 @@ class Background:
         return replace(around, sources=[*around.sources[:-1], self._source(around.now)])
 
     def _source(self, still: Still) -> Source | None:
-        now, clear = still.seen, 1 - grown(mask_of(still.evidence > PLAIN_WATER), 1)
+        now, clear = still.seen, 1 - grown(still.water, 1)
         if not self._dry or not clear.any():
             return None
         view = View(_relit(self._dry.seen.frame, now.frame, clear))
-        sway = _sway(now, view, clear)
-        known = brought_back(
-            view.luma, rescaled_motion(sway, now.frame.luma.shape, view.luma.shape)
-        )
+        source = Source(view, self._dry, _sway(now, view, clear))
         sharpness = view.cells[..., 2]
         telling = (sharpness > _EDGE) & (clear > 0)
-        same = halved(cv2.absdiff(known, now.luma)) < _CHANGED + sharpness / 2
+        same = halved(cv2.absdiff(source.aligned(view.luma), now.luma)) < _CHANGED + sharpness / 2
         if telling.any() and same[telling].mean() > _SAME_SCENE:
             self._lost_for = 0
-            return Source(view, self._dry, sway)
+            return source
         self._lost_for += 1
         if self._lost_for > _FORGET_AFTER:
             self._dry = None

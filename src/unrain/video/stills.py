@@ -69,6 +69,11 @@ class Still:
         luma, chroma = (sized(cv2.absdiff(*pair), self.letters.shape) for pair in pairs)
         return np.asarray(luma + chroma.sum(2, dtype=np.float32), np.float32)
 
+    @property
+    def water(self) -> Bytes:
+        """A mask on the grid, of where the network plainly saw some."""
+        return mask_of(self.evidence > PLAIN_WATER)
+
 
 def lettered(allowed: Floats | None, shape: Sequence[int]) -> Bytes:
     """A mask of this shape, from the guard's map."""

@@ -22,7 +22,7 @@ _MOST_TRAVELLING = 0.4  # of what the drop network changed
 def vetted(around: Surroundings, shares: Floats, water: Floats) -> Floats:
     """The sources' shares. Whatever is in doubt goes to the first, the single-frame result."""
     now, filling = around.now, shares[1:].sum(0)
-    wet = grown(mask_of((water > 0.5) | (now.evidence > PLAIN_WATER) | (filling > _DECIDED[1])), 1)
+    wet = grown(now.water | mask_of((water > 0.5) | (filling > _DECIDED[1])), 1)
     fillable = wet & (1 - grown(mask_of(novelty(around) > _SUDDEN), 1))
     fills = shares[1:] * (fillable * ramp(filling, *_DECIDED) / (filling + 1e-6))
     for fill, source in zip(fills, around.sources[1:], strict=True):
@@ -62,9 +62,9 @@ def _travelling(around: Surroundings) -> np.ndarray:
     A pole or a sign that it takes for water travels, and water stays. If much travels, it is water
     that runs.
     """
-    evidence, donors = around.now.evidence, around.sources[1:-1]
+    donors = around.sources[1:-1]
     sides = donors[: len(donors) // 2], donors[len(donors) // 2 :]
     stills = [[around.now, *(each.still for each in side if each)] for side in sides]
     least = [np.min([grown(still.evidence, 1) for still in side], 0) for side in stills]
-    travels, water = np.maximum(*least) < PLAIN_WATER / 3, evidence * (evidence > PLAIN_WATER)
+    travels, water = np.maximum(*least) < PLAIN_WATER / 3, around.now.evidence * around.now.water
     return np.asarray(travels & (water[travels].sum() < _MOST_TRAVELLING * water.sum()))

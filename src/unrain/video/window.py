@@ -10,9 +10,9 @@ import numpy as np
 
 from unrain.video.frame import Frame
 from unrain.video.keys import Keys
-from unrain.video.maps import grown, mask_of, sized
+from unrain.video.maps import grown, sized
 from unrain.video.motion import NO_MOTION, Tracker, brought_back, is_a_turn, rescaled_motion
-from unrain.video.stills import PLAIN_WATER, Still, View
+from unrain.video.stills import Still, View
 
 _BEHIND, _AHEAD = 24, 18  # frames
 _DONORS = 0.2, 0.5, 1  # on each side, at these shares of the way to its end
@@ -79,7 +79,7 @@ class Window:
 
     def _motion_to(self, still: Still) -> np.ndarray | None:
         # Water stands still, so no corner is sought near it.
-        clear = 1 - grown(mask_of(still.evidence > PLAIN_WATER), 2)
+        clear = 1 - grown(still.water, 2)
         return self._tracker.step(still.seen.frame.luma, sized(clear, still.seen.luma.shape))
 
 
